@@ -3,26 +3,34 @@
 import logging
 import tempfile
 import weakref
+from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pyxdf
 from numpy.typing import NDArray
-from pyxdf.pyxdf import open_xdf
 
 from streamer.errors import InputError
 from streamer.formats.strided import read_strided
 from streamer.formats.timeline import MAX_RATE_HZ, Annotation, Recording
+from streamer.formats.xdf_chunks import (
+    SAMPLES,
+    STREAM_HEADER,
+    Chunk,
+    as_file,
+    decode_samples,
+    no_samples,
+    read_chunks,
+)
 from streamer.formats.xdf_stamps import StampedSamples
 from streamer.signal.channels import Channel
 
 MAX_CHANNELS = 4096
 _LEAST_EEG_RATE_HZ = 50
-_SAMPLES_TAG = b"\3\0"
 _EEG_TYPES = ("eeg", "exg")
 _RATE_TOLERANCE = 0.02
 
@@ -33,25 +41,19 @@ logging.getLogger("pyxdf").addHandler(logging.NullHandler())
 class XdfRecording(Recording):
     """One signal stream, with the text of the marker streams as annotations.
 
-    pyxdf can only decode a stream whole, so the samples go to an unnamed temporary file.
+    No sample can be found without reading those before it, so they go to an unnamed temporary file.
     """
 
     def __init__(self, path: Path, stream_name: str | None) -> None:
         with _decoding(path):
-            _check_sample_counts(path)
-            described = pyxdf.resolve_streams(path)
+            headers = (chunk for chunk in read_chunks(path) if chunk.tag == STREAM_HEADER)
+            described = pyxdf.resolve_streams(as_file(headers))
         chosen = _choose_stream(path, described, stream_name)
         markers = [s["stream_id"] for s in described if _is_marker_stream(s)]
         self._samples = tempfile.TemporaryFile()  # noqa: SIM115 (lives as long as this object)
         weakref.finalize(self, self._samples.close)
         with _decoding(path):
-            streams, header = pyxdf.load_xdf(
-                path,
-                [chosen["stream_id"], *markers],
-                on_chunk=self._spool,
-                dejitter_timestamps=False,  # it would smear the gaps
-            )
-        self._samples.flush()
+            streams, header = self._load(path, chosen, markers)
         stream = next(s for s in streams if s["info"]["stream_id"] == chosen["stream_id"])
         stamped = _stamped_samples(path, stream, chosen["nominal_srate"])
         notes = list(stamped.notes)
@@ -71,11 +73,33 @@ class XdfRecording(Recording):
     def annotations(self) -> tuple[Annotation, ...]:
         return self._annotations
 
-    def _spool(self, values: Any, stamps: NDArray, header: Any, _: int) -> tuple[Any, Any, Any]:
-        if not isinstance(values, np.ndarray):
+    def _load(self, path: Path, signal: dict[str, Any], markers: list[int]) -> tuple[Any, Any]:
+        """Store the signal. pyxdf reads the rest, and puts every stamp on the recorder's clock."""
+        signal_id, rest, stamps_s = signal["stream_id"], [], array("d")
+
+        def signal_chunks() -> Iterator[Chunk]:
+            for chunk in read_chunks(path):
+                if chunk.tag != SAMPLES or chunk.stream_id in markers:
+                    rest.append(chunk)
+                elif chunk.stream_id == signal_id:
+                    yield chunk
+
+        def with_stamps(values: Any, stamps: NDArray, header: Any, stream_id: int) -> Any:
+            if stream_id == signal_id:
+                return np.empty((len(stamps_s), 0)), np.frombuffer(stamps_s), header
             return values, stamps, header
-        self._samples.write(values.astype(np.float32).tobytes())
-        return np.empty((len(values), 0)), stamps, header
+
+        layout = (signal[key] for key in ("channel_format", "channel_count", "nominal_srate"))
+        for values, stamps in decode_samples(signal_chunks(), *layout):
+            self._samples.write(values.astype(np.float32).tobytes())
+            stamps_s.frombytes(stamps.tobytes())
+        self._samples.flush()
+        return pyxdf.load_xdf(
+            as_file([*rest, no_samples(signal_id)]),
+            [signal_id, *markers],
+            on_chunk=with_stamps,
+            dejitter_timestamps=False,  # it would smear the gaps
+        )
 
     def _read_stored(self, channel_index: int, start: int, out: NDArray[np.float32]) -> None:
         stride = out.itemsize * len(self.channels)
@@ -91,21 +115,6 @@ def _decoding(path: Path) -> Iterator[None]:
         raise InputError(
             f"{path} is a truncated or damaged XDF file ({error}). Copy it again."
         ) from error
-
-
-def _check_sample_counts(path: Path) -> None:
-    """pyxdf sets aside memory for as many samples as a chunk claims, before it reads one."""
-    with open_xdf(path) as file:
-        while length := _read_length(file):
-            end = file.tell() + length
-            if file.read(6)[:2] == _SAMPLES_TAG and (count := _read_length(file)) > length:
-                raise ValueError(f"a chunk of {length} bytes claims {count} samples")
-            file.seek(end)
-
-
-def _read_length(file: IO[bytes]) -> int:
-    """A byte gives the width of the number that follows. Zero at the end of the file."""
-    return int.from_bytes(file.read(int.from_bytes(file.read(1), "little")), "little")
 
 
 def _is_marker_stream(stream: dict[str, Any]) -> bool:

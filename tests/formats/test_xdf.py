@@ -1,3 +1,4 @@
+import gzip
 from dataclasses import replace
 from datetime import datetime
 
@@ -116,4 +117,26 @@ def test_a_chunk_that_claims_billions_of_markers_is_refused(tmp_path):
     path = write_xdf(tmp_path / "night.xdf", markers, EEG)
     path.write_bytes(path.read_bytes().replace(b"\4\1\0\0\0\x08", b"\4\0\0\0\xff\x08", 1))
     with pytest.raises(InputError, match="claims 4278190080 samples"):
+        open_recording(path)
+
+
+def test_a_hole_in_the_file_is_not_taken_for_its_end(tmp_path):
+    path = write_xdf(tmp_path / "night.xdf", EEG, closed=False)
+    path.write_bytes(path.read_bytes() + bytes(4096) + path.read_bytes()[4:])
+    with pytest.raises(InputError, match="damaged XDF"):
+        open_recording(path)
+
+
+def test_a_compressed_file_is_read_like_a_plain_one(tmp_path):
+    path = tmp_path / "night.xdfz"
+    path.write_bytes(gzip.compress(write_xdf(tmp_path / "night.xdf", EEG).read_bytes()))
+    np.testing.assert_array_equal(open_recording(path).read(0, 0, 20_000), SAMPLES[:, 0])
+
+
+def test_samples_that_do_not_fill_their_chunk_are_refused(tmp_path):
+    path = write_xdf(tmp_path / "night.xdf", EEG)
+    content = bytearray(path.read_bytes())
+    content[content.index(SAMPLES[5000].tobytes()) - 9] = 7  # the size of its stamp
+    path.write_bytes(content)
+    with pytest.raises(InputError, match="damaged XDF"):
         open_recording(path)

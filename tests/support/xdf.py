@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_FORMATS = {"float32": "float32", "float64": "double64", "int16": "int16", "object": "string"}
+_FORMATS = {"float64": "double64", "object": "string"}
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class XdfStream:
     kind: str
     rate_hz: float
     samples: np.ndarray  # samples x channels; objects for markers
-    stamps_s: np.ndarray
+    stamps_s: np.ndarray  # NaN for one that is left out, as it follows from the one before
     description: str = ""
     clock_times_s: tuple = ()  # when the recorder measured its offset from the stream's clock
 
@@ -41,11 +41,12 @@ def write_xdf(path, *streams, closed=True):
 
 
 def _stream_header(stream):
+    dtype = stream.samples.dtype.name
     return (
         f"<info><name>{stream.name}</name><type>{stream.kind}</type>"
         f"<channel_count>{stream.samples.shape[1]}</channel_count>"
         f"<nominal_srate>{stream.rate_hz}</nominal_srate>"
-        f"<channel_format>{_FORMATS[stream.samples.dtype.name]}</channel_format>"
+        f"<channel_format>{_FORMATS.get(dtype, dtype)}</channel_format>"
         f"<desc>{stream.description}</desc></info>"
     ).encode()
 
@@ -54,7 +55,7 @@ def _samples(stream, part):
     rows = []
     for stamp_s, sample in zip(stream.stamps_s[part], stream.samples[part], strict=True):
         values = _sized(sample[0].encode()) if sample.dtype == object else sample.tobytes()
-        rows.append(struct.pack("<Bd", 8, stamp_s) + values)
+        rows.append((b"\0" if np.isnan(stamp_s) else struct.pack("<Bd", 8, stamp_s)) + values)
     return struct.pack("<BI", 4, len(rows)) + b"".join(rows)
 
 
