@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamer.epoch import LeadState
+from streamer.night.marks import is_out_of_bed
 from streamer.night.record import Mark
 from streamer.night.statistics import hypnodensity
 from streamer.stages import EPOCH_S, STAGE_NAMES, Stage, choose_stages
@@ -87,8 +88,7 @@ class Bed:
 
     @property
     def is_out_of_bed(self) -> bool:
-        mark = self.last_mark("out-of-bed", "in-bed")
-        return mark is not None and mark.kind == "out-of-bed"
+        return is_out_of_bed(self.marks)
 
     @property
     def is_dark(self) -> bool:

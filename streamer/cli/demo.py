@@ -12,7 +12,7 @@ from streamer.config import load_config
 from streamer.demo import demonstrate, recorded_sleeper, simulated_sleeper
 from streamer.errors import InputError
 from streamer.lsl.outlet import OPEN_NOTICE, require_speed
-from streamer.night.exports import REPORT
+from streamer.night.folders import REPORT
 from streamer.signal.montage import choose_montage
 
 

@@ -14,11 +14,11 @@ from streamer.formats.hypnogram_table import read_table_events
 from streamer.formats.hypnogram_xml import read_xml_events
 from streamer.formats.recording import is_edf, read_signature, reading
 from streamer.formats.staging import Events, Hypnogram, to_hypnogram
+from streamer.night.folders import FINAL, LIVE, SUMMARY
 from streamer.night.record import Mark
 
 __all__ = ["Hypnogram", "is_night_folder", "read_hypnogram"]
 
-_FINAL, _LIVE, _SUMMARY = "final.tsv", "live.tsv", "summary.json"
 _SOURCES_ON_THE_LAB_CLOCK = ("amplifier", "file")  # a replay starts whenever it is played
 _BEFORE_A_FIRST_TAG = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"
 
@@ -34,16 +34,16 @@ def read_hypnogram(
     numbers = labels.parse_scheme(scheme) if scheme else None
     with reading(path):
         if is_night_folder(path):
-            path /= _FINAL
+            path /= FINAL
         hypnogram = to_hypnogram(path, _read_events(path, column), numbers)
-        summary = path.with_name(_SUMMARY)
-        if path.name in (_FINAL, _LIVE) and summary.is_file():
+        summary = path.with_name(SUMMARY)
+        if path.name in (FINAL, LIVE) and summary.is_file():
             return _with_summary(hypnogram, summary)
     return hypnogram
 
 
 def is_night_folder(path: Path) -> bool:
-    return (path / _FINAL).is_file()
+    return (path / FINAL).is_file()
 
 
 def _read_events(path: Path, column: str | None) -> Events:

@@ -30,7 +30,7 @@ def open_recording(
         signature = read_signature(path)
         if is_edf(signature):
             return EdfRecording(path, growing=growing)
-        if signature.startswith(b"XDF:") or path.name.endswith((".xdfz", ".xdf.gz")):
+        if signature.startswith(b"XDF:") or path.name.lower().endswith((".xdfz", ".xdf.gz")):
             from streamer.formats.xdf import XdfRecording  # pyxdf and scipy are slow to import
 
             return XdfRecording(path, stream)

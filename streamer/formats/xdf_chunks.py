@@ -4,19 +4,20 @@ pyxdf decodes a sample at a time, which takes ten seconds for a night and holds 
 memory. So the signal is decoded here, and pyxdf is given a copy of the file without it.
 """
 
+import gzip
 import re
 import struct
 from collections.abc import Iterable, Iterator
-from io import BytesIO
+from io import BufferedIOBase, BytesIO
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from pyxdf.pyxdf import open_xdf
 
 STREAM_HEADER, SAMPLES = 2, 3
+_SIGNATURE = b"XDF:"
 _LARGEST_CHUNK_BYTES = 256 << 20
 _BATCH_BYTES = 1 << 20
 _PREFIX = struct.Struct("<HI")  # the tag and the stream
@@ -31,20 +32,23 @@ class Chunk(NamedTuple):
 
 def read_chunks(path: Path) -> Iterator[Chunk]:
     """A last chunk that the recorder did not finish is left out."""
-    with open_xdf(path) as file:
+    with gzip.open(path) if path.suffix.lower() in (".xdfz", ".gz") else path.open("rb") as file:
+        if file.read(len(_SIGNATURE)) != _SIGNATURE:
+            raise ValueError("what it unpacks to is no XDF")
         while length := _read_number(file):
             if length > _LARGEST_CHUNK_BYTES:
                 raise ValueError(f"a chunk of {length} bytes; the limit is {_LARGEST_CHUNK_BYTES}")
             if len(content := file.read(length)) < length:
                 return
-            yield Chunk(*_PREFIX.unpack_from(content), content)
+            tag, stream_id = _PREFIX.unpack_from(content)
+            yield Chunk(tag, stream_id, content)
         if file.read(1):
             raise ValueError("a chunk has no length")
 
 
 def as_file(chunks: Iterable[Chunk]) -> BytesIO:
     """For pyxdf, which sets aside memory for all the samples that a chunk claims."""
-    parts = [b"XDF:"]
+    parts = [_SIGNATURE]
     for tag, _, content in chunks:
         if tag == SAMPLES and (count := _samples_of(content)[0]) > len(content):
             raise ValueError(f"a chunk of {len(content)} bytes claims {count} samples")
@@ -104,6 +108,6 @@ def _gather(batch: bytearray, starts: NDArray, dtype: np.dtype, count: int) -> N
     return sliding_window_view(np.frombuffer(batch.ljust(size), np.uint8), size)[starts].view(dtype)
 
 
-def _read_number(file: IO[bytes]) -> int:
+def _read_number(file: BufferedIOBase) -> int:
     """A byte gives the width of the number that follows. Zero at the end of the file."""
     return int.from_bytes(file.read(int.from_bytes(file.read(1), "little")), "little")

@@ -16,8 +16,8 @@ from streamer.lsl.stream import Stream
 from streamer.night.atomic import replace_text
 from streamer.night.calendar import utc_time
 from streamer.night.entries import Decision, History, Opening, Settings
-from streamer.night.exports import LIVE
 from streamer.night.finishing import finish
+from streamer.night.folders import LIVE
 from streamer.night.journal import JOURNAL, is_unfinished, read_blocks, read_history
 from streamer.night.lifecycle import End, EndTimer
 from streamer.night.live import LiveNight

@@ -1,6 +1,10 @@
 """The time of day at each place on a night's grid."""
 
+from bisect import bisect_right
+from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone
+
+from streamer.stages import EPOCH_S
 
 _TOLERANCE_S = 0.1
 
@@ -8,6 +12,17 @@ _TOLERANCE_S = 0.1
 def utc_time(unix_s: float) -> datetime:
     """In whole milliseconds, as files and topics show it."""
     return datetime.fromtimestamp(round(unix_s, 3), timezone.utc)
+
+
+def onset_of(moment: datetime, starts: Sequence[datetime]) -> float:
+    """Each epoch has a start of its own, so an amplifier's drift does not add up."""
+    index = max(0, bisect_right(starts, moment) - 1)
+    return index * EPOCH_S + (moment - starts[index]).total_seconds()
+
+
+def time_at(onset_s: float, starts: Sequence[datetime]) -> datetime:
+    index = min(max(0, int(onset_s // EPOCH_S)), len(starts) - 1)
+    return starts[index] + timedelta(seconds=onset_s - index * EPOCH_S)
 
 
 class Calendar:

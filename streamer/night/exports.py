@@ -6,12 +6,10 @@ from typing import Any
 
 from streamer.night.annotations import write_annotations
 from streamer.night.atomic import replace_text
+from streamer.night.folders import FINAL, HYPNOGRAM, LIVE, REPORT, SUMMARY
 from streamer.night.record import NightRecord
 from streamer.night.summary import summarise
 from streamer.night.tables import table
-
-FINAL, LIVE, SUMMARY = "final.tsv", "live.tsv", "summary.json"
-HYPNOGRAM, REPORT = "hypnogram.edf", "report.html"
 
 
 def write_night(record: NightRecord, folder: Path, *, report: bool = True) -> dict[str, Any]:

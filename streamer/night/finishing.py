@@ -11,6 +11,7 @@ from typing import Any
 from streamer.night.atomic import replacing
 from streamer.night.entries import Ending, Exported, History, Row
 from streamer.night.exports import write_night
+from streamer.night.folders import PROVISIONAL, SIGNALS
 from streamer.night.journal import read_provisional
 from streamer.night.lifecycle import End, epochs_kept
 from streamer.night.live import LiveNight
@@ -18,8 +19,6 @@ from streamer.night.summary import summarise
 from streamer.night.tables import HEADER, table_row
 from streamer.stages import EPOCH_S
 from streamer.updates import NightEnded, Notice, Status
-
-PROVISIONAL, SIGNALS = "provisional.tsv", "signals.bdf"
 
 
 async def finish(night: LiveNight, end: End) -> bool:

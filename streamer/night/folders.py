@@ -1,10 +1,13 @@
-"""Where a bed's nights are kept."""
+"""Where a bed's nights are kept, and what the files of one are called."""
 
 import os
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
 from pathlib import Path
+
+FINAL, LIVE, PROVISIONAL = "final.tsv", "live.tsv", "provisional.tsv"
+SUMMARY, HYPNOGRAM, REPORT, SIGNALS = "summary.json", "hypnogram.edf", "report.html", "signals.bdf"
 
 
 @dataclass(frozen=True)

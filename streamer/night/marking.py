@@ -1,10 +1,11 @@
 """Putting a mark into the night under way."""
 
 from streamer.errors import InputError
+from streamer.night.calendar import time_at
 from streamer.night.entries import Undo
 from streamer.night.lifecycle import End
 from streamer.night.live import LiveNight
-from streamer.night.marks import MOST_MARKS, MarkRequest, find_undone, is_out_of_bed, place, time_at
+from streamer.night.marks import MOST_MARKS, MarkRequest, find_undone, is_out_of_bed, place
 from streamer.stages import EPOCH_S
 from streamer.updates import MarksChanged
 

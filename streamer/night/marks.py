@@ -2,14 +2,13 @@
 
 import difflib
 import re
-from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
 from streamer.errors import InputError
+from streamer.night.calendar import onset_of, time_at
 from streamer.night.record import Mark
-from streamer.stages import EPOCH_S
 
 KINDS = ("start", "lights-off", "lights-on", "out-of-bed", "in-bed", "segment", "note", "end")
 LONGEST_TEXT = 2000
@@ -40,7 +39,9 @@ class MarkRequest:
         if self.kind not in _WITH_TEXT and self.text:
             raise InputError(f"{self.kind} takes no text. Put {self.text!r} in a note of its own.")
         if len(self.text) > LONGEST_TEXT:
-            raise InputError(f"The text has {len(self.text)} characters; shorten it to 2000.")
+            raise InputError(
+                f"The text has {len(self.text)} characters; shorten it to {LONGEST_TEXT}."
+            )
         if self.undo and self.kind == "end":
             raise InputError("An end cannot be undone. Begin another night with: mark start.")
         if self.undo and self.at is not None:
@@ -60,17 +61,6 @@ def place(request: MarkRequest, starts: Sequence[datetime], now_s: float) -> Mar
             "Give a time between those."
         )
     return Mark(request.kind, round(max(onset_s, 0), 3), request.text)
-
-
-def onset_of(moment: datetime, starts: Sequence[datetime]) -> float:
-    """Each epoch has a start of its own, so an amplifier's drift does not add up."""
-    index = max(0, bisect_right(starts, moment) - 1)
-    return index * EPOCH_S + (moment - starts[index]).total_seconds()
-
-
-def time_at(onset_s: float, starts: Sequence[datetime]) -> datetime:
-    index = min(max(0, int(onset_s // EPOCH_S)), len(starts) - 1)
-    return starts[index] + timedelta(seconds=onset_s - index * EPOCH_S)
 
 
 def find_undone(request: MarkRequest, marks: Sequence[Mark]) -> Mark:

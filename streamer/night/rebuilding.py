@@ -7,12 +7,12 @@ from pathlib import Path
 
 from streamer.errors import InputError
 from streamer.formats.timeline import DAY_S, UNKNOWN_DATE, Recording
+from streamer.night.calendar import onset_of, time_at
 from streamer.night.entries import History
 from streamer.night.exports import write_night
 from streamer.night.finishing import write_raw
 from streamer.night.journal import read_blocks, read_history
 from streamer.night.lifecycle import has_gap
-from streamer.night.marks import onset_of, time_at
 from streamer.night.record import Gap, NightRecord
 from streamer.night.rescoring import rescore, scorer_for
 from streamer.scoring.bundle import Bundle

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from streamer.epoch import Epoch
-from streamer.stages import EPOCH_S
+from streamer.night.calendar import time_at
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,5 @@ class NightRecord:
         """The wall clock at a place on the grid, read from the nearest epoch's own start."""
         if not self.starts:
             return None
-        index = min(max(int(onset_s // EPOCH_S), 0), len(self.starts) - 1)
-        moment = self.starts[index] + timedelta(seconds=onset_s - index * EPOCH_S)
+        moment = time_at(onset_s, self.starts)
         return moment.astimezone() if moment.tzinfo else moment

@@ -121,7 +121,7 @@ def _is_hypnogram(path: Path) -> bool:
 
 
 def _stem(path: Path) -> str:
-    stem = Path(path.name.removesuffix(".gz")).stem
+    stem = (path.with_suffix("") if path.suffix.lower() == ".gz" else path).stem
     return stem if stem.strip(".") else path.name
 
 

@@ -127,8 +127,9 @@ def test_a_hole_in_the_file_is_not_taken_for_its_end(tmp_path):
         open_recording(path)
 
 
-def test_a_compressed_file_is_read_like_a_plain_one(tmp_path):
-    path = tmp_path / "night.xdfz"
+@pytest.mark.parametrize("name", ["night.xdfz", "night.2024.xdf.gz", "NIGHT.XDF.GZ"])
+def test_a_compressed_file_is_read_like_a_plain_one(tmp_path, name):
+    path = tmp_path / name
     path.write_bytes(gzip.compress(write_xdf(tmp_path / "night.xdf", EEG).read_bytes()))
     np.testing.assert_array_equal(open_recording(path).read(0, 0, 20_000), SAMPLES[:, 0])
 
