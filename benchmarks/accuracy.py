@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.cases import DISTURBANCES, SC4001_NIGHT, validation_cases, whole_recordings
-from benchmarks.peer_process import PEERS, peer_command
+from benchmarks.processes import PEERS, peer_command
 from benchmarks.tables import table
 from models.calibration import estimate
 from models.data import set_aside

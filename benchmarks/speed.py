@@ -9,43 +9,26 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 import edfio
 import numpy as np
 
 import streamer
-from benchmarks.peer_process import PEERS, peer_command
+from benchmarks.processes import COMMAND, PEERS, peer_command, process_cost
 from benchmarks.tables import table
 from streamer.scoring.bundle import Bundle
 from streamer.scoring.horizons import REVISION_EPOCHS
 from streamer.signal.grid import epoch_start
 from streamer.signal.inputs import ModelInput
 from streamer.simulator import simulate_night
+from tests.support import hypnograms
+from tests.support.xdf import XdfStream, described, write_xdf
 
-COMMAND = Path(sys.executable).with_name("hypnostream")
 ONE_THREAD = ["env", "OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", "NUMBA_NUM_THREADS=1"]
 MONTAGE = ["C4-M1", "E1-M2", "Chin"]
 REFERENTIAL = ["C4", "E1", "Chin", "M1", "M2", "C3", "F3", "F4", "O1", "O2", "E2"]
 REFERENTIAL += [f"Aux{number}" for number in range(64 - len(REFERENTIAL))]
-
-
-@dataclass(frozen=True, order=True)
-class Cost:
-    seconds: float
-    megabytes: float
-
-
-def process_cost(command, runs=5):
-    """The median run."""
-
-    def once():
-        done = subprocess.run(["time", "-f", "\n%e %M", *command], capture_output=True, check=True)
-        seconds, kilobytes = map(float, done.stderr.split()[-2:])
-        return Cost(seconds, kilobytes / 1000)
-
-    return sorted(once() for _ in range(runs))[runs // 2]
 
 
 def write_night(path, hours):
@@ -57,6 +40,30 @@ def write_night(path, hours):
     ]
     edfio.Edf(signals).write(path)
     return path
+
+
+def write_xdf_night(path, hours):
+    """As LabRecorder writes it: half-second chunks, and a stamp on every other sample."""
+    samples_uv = np.tile(simulate_night(1, 1, 256).samples_uv, (hours, 1))
+    stamps_s = np.arange(len(samples_uv)) / 256
+    stamps_s[1::2] = np.nan
+    clock_times_s = tuple(range(0, hours * 3600, 5))
+    stream = XdfStream("Amp", "EEG", 256, samples_uv, stamps_s, described(MONTAGE), clock_times_s)
+    return write_xdf(path, stream)
+
+
+def write_panel(folder, scorers, nights):
+    """The arguments of `evaluate` for scorers who each stray on 15 % of the epochs."""
+    random = np.random.default_rng(0)
+    folders = [folder / f"scorer-{number}" for number in range(scorers)]
+    for night in range(nights):
+        truth = np.repeat(random.integers(0, 5, 96), 10)
+        hypnograms.write_night_folder(folder / "auto" / str(night), truth)
+        for scorer in folders:
+            scorer.mkdir(exist_ok=True)
+            stages = np.where(random.random(960) < 0.85, truth, random.integers(0, 5, 960))
+            (scorer / f"{night}.tsv").write_text(hypnograms.tsv(stages))
+    return [*(f"--scorer={scorer}" for scorer in folders), f"--auto={folder / 'auto'}"]
 
 
 def epoch_costs_ms(labels, rate_hz, epochs):
@@ -121,12 +128,11 @@ def score_command(*paths):
 
 
 def nights_file(edf, peers):
-    ours = process_cost([*score_command(edf), "--no-report"])
-    rows = [["hypnostream", f"{ours.seconds:.2f}", f"{ours.megabytes:.0f}", ""]]
+    ours = process_cost([*score_command(edf), "--no-report"], runs=5)
+    rows = [["hypnostream", *ours.cells(), ""]]
     for peer in peers:
-        cost = process_cost(peer_command("stages", peer, edf, edf.with_suffix(".npy")), runs=3)
-        ratio = f"{cost.seconds / ours.seconds:.1f}x"
-        rows.append([peer.upper(), f"{cost.seconds:.2f}", f"{cost.megabytes:.0f}", ratio])
+        cost = process_cost(peer_command("stages", peer, edf, edf.with_suffix(".npy")))
+        rows.append([peer.upper(), *cost.cells(), f"{cost.seconds / ours.seconds:.1f}x"])
     table("An 8-h file of three leads at 256 Hz, whole process", ["", "s", "MB", "ratio"], rows)
 
 
@@ -134,20 +140,24 @@ def other_commands(edf):
     batch = [edf.with_name(f"{number}.edf") for number in range(10)]
     for path in batch:
         path.hardlink_to(edf)
-    long = write_night(edf.with_name("long.edf"), 80)
+    day, long = (write_night(edf.with_name(f"{hours}h.edf"), hours) for hours in (24, 80))
+    xdf = write_xdf_night(edf.with_suffix(".xdf"), 8)
+    evaluate = [COMMAND, "evaluate", *write_panel(edf.parent, scorers=12, nights=100), "--json"]
     call = f"import streamer; streamer.score_file('{edf}')"
     commands = {
         "`--help`": [COMMAND, "--help"],
         "`score`, 8 h, with the report": score_command(edf),
+        "`score`, 24 h, with the report": score_command(day),
         "`score --no-report`, 80 h": [*score_command(long), "--no-report"],
+        "`score --no-report`, 8 h of XDF": [*score_command(xdf), "--no-report"],
         "`score --no-report --jobs 2`, ten nights": [
             *score_command(*batch),
             *("--no-report", "--jobs", "2"),
         ],
+        "`evaluate --json`, 12 scorers on 100 nights": evaluate,
         "`score_file`, cold": [sys.executable, "-c", call],
     }
-    costs = {name: process_cost(command, runs=3) for name, command in commands.items()}
-    rows = [[name, f"{c.seconds:.2f}", f"{c.megabytes:.0f}"] for name, c in costs.items()]
+    rows = [[name, *process_cost(command).cells()] for name, command in commands.items()]
     streamer.score_file(edf)
     start = time.perf_counter()
     streamer.score_file(edf)
