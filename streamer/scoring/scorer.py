@@ -1,6 +1,7 @@
 """Scoring a stream: chunks of samples in, epochs out."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from streamer.scoring.options import load_bundle, montage_options
 from streamer.scoring.results import Results
 from streamer.signal.channels import Channel
 from streamer.signal.front_end import FrontEnd, RecentSignal
-from streamer.signal.grid import EpochBuffer, native_samples
+from streamer.signal.grid import EpochBuffer, epoch_start, native_samples
 from streamer.signal.leads import HIGHEST_RATE_HZ
 from streamer.signal.measures import Windows
 from streamer.signal.montage import choose_montage
@@ -88,6 +89,8 @@ class Scorer:
         """The newest 30 s, once there are that many. It changes no other result."""
         if not self._results.live:
             return None
+        if self._buffer.samples_seen == epoch_start(len(self._results.live), self.rate_hz):
+            return replace(self._results.live[-1], index=len(self._results.live))
         onset_s = max(0.0, self._buffer.samples_seen / self.rate_hz - EPOCH_S)
         prepared = self._front_end.preview(self._windows(), onset_s, self._rejection)
         return self._results.provisional(prepared)

@@ -87,6 +87,12 @@ def test_provisional_reads_the_newest_30_seconds():
     assert window.leads == scorer().push(sleeper()[10 * RATE_HZ : 40 * RATE_HZ])[0].leads
 
 
+def test_at_an_epochs_end_provisional_agrees_with_live():
+    night = scorer()
+    live, window = night.push(sleeper()[: 3 * EPOCH])[-1], night.provisional()
+    assert (window.index, window.onset_s, window.probabilities) == (3, 60, live.probabilities)
+
+
 @pytest.mark.parametrize("kind", ["zeros", "missing", "noise", "hum"])
 def test_dead_signal_is_unscored_in_every_horizon(kind):
     night = Scorer(["C4-M1"], RATE_HZ)
