@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 
 from streamer.errors import InputError
+from streamer.printing import printable
 
 COMMANDS = {
     "demo": "score a simulated sleeper or a file live, with nothing else to set up",
@@ -52,8 +53,3 @@ def exit_status(program: str, command: Callable[[], int]) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-
-
-def printable(text: str) -> str:
-    """Text from a user, a file or a stream, without what a terminal would act on."""
-    return "".join(c if c.isprintable() or c == "\n" else "\N{REPLACEMENT CHARACTER}" for c in text)

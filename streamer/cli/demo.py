@@ -6,13 +6,13 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from streamer.cli import printable
 from streamer.cli.options import add_scoring_arguments
 from streamer.config import load_config
 from streamer.demo import demonstrate, recorded_sleeper, simulated_sleeper
 from streamer.errors import InputError
 from streamer.lsl.outlet import OPEN_NOTICE, require_speed
 from streamer.night.folders import REPORT
+from streamer.printing import printable
 from streamer.signal.montage import choose_montage
 
 

@@ -3,7 +3,6 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 
-from streamer.cli import printable
 from streamer.cli import run as run_command
 from streamer.config import Config, load_config
 from streamer.doctor.finding import Finding, Verdict
@@ -11,6 +10,7 @@ from streamer.doctor.links import check_broker, check_liblsl, check_streams
 from streamer.doctor.machine import check_clock, check_disk
 from streamer.doctor.model import check_model, check_providers
 from streamer.errors import InputError
+from streamer.printing import printable
 
 _CHECKS = {
     "liblsl": check_liblsl,

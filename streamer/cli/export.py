@@ -3,11 +3,11 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from streamer.cli import printable
 from streamer.errors import InputError
 from streamer.formats.recording import open_recording
 from streamer.night.journal import JOURNAL
 from streamer.night.rebuilding import export, export_aligned
+from streamer.printing import printable
 
 _MOST_AHEAD_S = 7 * 24 * 3600
 

@@ -2,11 +2,11 @@
 
 from argparse import ArgumentParser, Namespace
 
-from streamer.cli import printable
 from streamer.cli.bed_options import add_bed_arguments
 from streamer.config import load_config
 from streamer.night.control import send
 from streamer.night.marks import KINDS, MarkRequest
+from streamer.printing import printable
 
 
 def add_arguments(parser: ArgumentParser) -> None:

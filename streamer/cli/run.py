@@ -4,7 +4,6 @@ import asyncio
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from contextlib import suppress
 
-from streamer.cli import printable
 from streamer.cli.bed_options import add_bed_arguments
 from streamer.cli.broker_options import add_broker_arguments
 from streamer.cli.lsl_options import add_lsl_arguments
@@ -12,6 +11,7 @@ from streamer.cli.options import add_scoring_arguments
 from streamer.config import load_config
 from streamer.launch import serve
 from streamer.lsl.network import confine
+from streamer.printing import printable
 
 _SWITCHES = {
     "--headless": "log lines in place of the bedside screen",

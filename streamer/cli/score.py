@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from streamer.cli import printable
 from streamer.cli.options import add_scoring_arguments, scoring_options
 from streamer.errors import InputError
+from streamer.printing import printable
 from streamer.scoring.batch import Job, Outcome, plan_jobs, run_in_processes, run_job
 from streamer.scoring.options import load_bundle
 

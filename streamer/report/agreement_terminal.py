@@ -7,7 +7,7 @@ from rich.table import Table as RichTable
 
 from streamer.agreement.results import Results
 from streamer.agreement.tables import Table, headline, tables
-from streamer.cli import printable
+from streamer.printing import printable
 
 _WIDTH_IN_A_PIPE = 400
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from streamer.bed import Bed
-from streamer.cli import printable
+from streamer.printing import printable
 from streamer.ui.messages import describe
 from streamer.ui.output import Output
 from streamer.updates import Notice, Result, Status, Update
