@@ -10,9 +10,10 @@ import numpy as np
 from benchmarks.cases import DISTURBANCES, SC4001_NIGHT, validation_cases, whole_recordings
 from benchmarks.processes import PEERS, peer_command
 from benchmarks.tables import table
-from models.calibration import estimate
+from models.calibration import Trial, estimate
 from models.data import set_aside
 from models.data.fragments import load_fragments
+from models.data.nights import keep_only
 from streamer.agreement.measures import calibration, confusion, f1_scores, kappa
 from streamer.scoring.bundle import HORIZONS, Bundle, Fusion
 from streamer.signal.inputs import CHIN, EEG, EOG
@@ -123,26 +124,31 @@ def on_people_set_aside(bundle, data):
         "Sleep-EDF": list(set_aside.whole_nights(fragments)),
         "Sleep-EDF, stage-blind": list(set_aside.whole_nights(fragments, stage_blind=True)),
         "MGH": list(set_aside.ocular_clips(fragments)),
+        "MGH, second pass": list(set_aside.ocular_clips(fragments, known=True)),
     }
     montages = {"EEG": [EEG], "EEG + EOG": [EEG, EOG], "EOG": [EOG]}
     rows = []
     for source, nights in sets.items():
-        expert = np.concatenate([night.labels.argmax(axis=1) for night in nights])
         for name, leads in montages.items():
-            if not nights[0].inputs.present[0, leads].all():
-                continue
-            row = [source, name + (" (W, NREM, R)" if name == "EOG" else "")]
-            merge = NREM_AS_ONE.take if name == "EOG" else np.asarray
-            scored = [
-                [estimate(bundle, set_aside.keep_only(night, *kept).inputs) for night in nights]
-                for kept in (leads, [*leads, CHIN])
-            ]
-            for horizon, each in ((h, each) for h in ("live", "final") for each in scored):
-                stages = choose_stages(np.concatenate([e[horizon].probabilities for e in each]))
-                row.append(kappa(confusion(merge(expert), merge(stages))))
-            rows.append(row)
-    header = ["", "", "live", "live with chin", "final", "final with chin"]
+            if nights[0].inputs.present[0, leads].all():
+                merge = NREM_AS_ONE.take if name == "EOG" else np.asarray
+                without, with_chin = (
+                    set_aside_matrices(bundle, [keep_only(night, *kept) for night in nights], merge)
+                    for kept in (leads, [*leads, CHIN])
+                )
+                kappas = [kappa(each[h]) for h in HORIZONS for each in (without, with_chin)]
+                rows.append([source, name + " (W, NREM, R)" * (name == "EOG"), *kappas])
+    header = ["", "", *(text for horizon in HORIZONS for text in (horizon, "with chin"))]
     table("Kappa on the training sets' people who were set aside", header, rows)
+    central = set_aside_matrices(bundle, set_aside.central_clips(fragments), np.asarray)
+    rows = [[h, *(m[s, s] / m[s].sum() for s in (Stage.W, Stage.N3))] for h, m in central.items()]
+    table("Share found of the W and N3 of UCDDB patients set aside", ["", "W", "N3"], rows)
+
+
+def set_aside_matrices(bundle, nights, merge):
+    trial = Trial.run(bundle, nights)
+    expert = merge(trial.labels.argmax(axis=1))
+    return {h: confusion(expert, merge(each)) for h, each in trial.stages(bundle.fusion).items()}
 
 
 def main():

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,13 +14,19 @@ from models.data.nights import Night
 _READ_AHEAD = 4
 
 
+class Shape(NamedTuple):
+    sequences: int
+    epochs: int
+
+
 def batches(
-    nights: Sequence[Night], sequences: int, epochs: int, seed: int, steps: range, device: str
+    nights: Sequence[Night], shapes: Sequence[Shape], seed: int, steps: range, device: str
 ) -> Iterator[list[Tensor]]:
     """Signals, tone, present and labels. A batch depends only on the seed and its step."""
     lengths = np.array([len(night) for night in nights])
 
     def read(step: int) -> list[Tensor]:
+        sequences, epochs = shapes[step % len(shapes)]
         random = np.random.default_rng([seed, step])
         batch = [
             torch.empty(

@@ -1,16 +1,19 @@
 """Fit each horizon's fusion to people whom the weights never saw."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from models.data.nights import Night
+from models.data.nights import Night, concatenated
+from streamer.agreement.measures import confusion, kappa
 from streamer.scoring.bundle import HORIZONS, Bundle, Fusion
 from streamer.scoring.horizons import Estimate, Horizons
 from streamer.signal.inputs import ModelInput
+from streamer.stages import choose_stages
 
 _BATCH_EPOCHS = 32
 # The people set aside are few, so the members' weights are held near equal.
@@ -25,19 +28,36 @@ def estimate(bundle: Bundle, inputs: ModelInput) -> dict[str, Estimate]:
         for first in range(0, len(inputs), _BATCH_EPOCHS)
     ]
     revised = [horizons.revised(index) for index in range(len(inputs))]
-    return {"live": _joined(live), "revised": _joined(revised), "final": horizons.final()}
+    return {"live": concatenated(live), "revised": concatenated(revised), "final": horizons.final()}
 
 
-def calibrate(bundle: Bundle, nights: Iterable[Night]) -> dict[str, Fusion]:
-    scored = [
-        (estimate(bundle, night.inputs), night.labels * night.inputs.scorable[:, None])
-        for night in nights
-    ]
-    labels = np.concatenate([labels for _, labels in scored])
-    return {
-        horizon: fit_fusion(np.concatenate([each[horizon].members for each, _ in scored]), labels)
-        for horizon in HORIZONS
-    }
+@dataclass(frozen=True)
+class Trial:
+    """What a bundle's members make of labelled nights, whatever their fusion."""
+
+    members: Mapping[str, NDArray]  # by horizon, the log probabilities of the epochs with a label
+    labels: NDArray
+
+    @classmethod
+    def run(cls, bundle: Bundle, nights: Iterable[Night]) -> "Trial":
+        members: dict[str, list[NDArray]] = {horizon: [] for horizon in HORIZONS}
+        labels = []
+        for night in nights:
+            counted = night.labels.any(axis=1) & night.inputs.scorable
+            labels.append(night.labels[counted])
+            for horizon, each in estimate(bundle, night.inputs).items():
+                members[horizon].append(each.members[counted])
+        return cls({h: np.concatenate(members[h]) for h in HORIZONS}, np.concatenate(labels))
+
+    def best_fusion(self) -> dict[str, Fusion]:
+        return {horizon: fit_fusion(each, self.labels) for horizon, each in self.members.items()}
+
+    def stages(self, fusion: Mapping[str, Fusion]) -> dict[str, NDArray]:
+        return {h: choose_stages(fusion[h](each)) for h, each in self.members.items()}
+
+    def kappas(self, fusion: Mapping[str, Fusion]) -> dict[str, float]:
+        labelled = self.labels.argmax(axis=1)
+        return {h: kappa(confusion(labelled, each)) for h, each in self.stages(fusion).items()}
 
 
 def fit_fusion(members: NDArray, labels: NDArray) -> Fusion:
@@ -51,8 +71,3 @@ def fit_fusion(members: NDArray, labels: NDArray) -> Fusion:
     scales = minimize(loss, np.full(count, 1 / count), bounds=[(0.01, 2)] * count).x
     weights = np.round(scales / scales.sum(), 4)
     return Fusion(tuple(weights.tolist()), round(float(1 / scales.sum()), 4))
-
-
-def _joined(parts: Sequence[Estimate]) -> Estimate:
-    columns = zip(*(vars(part).values() for part in parts), strict=True)
-    return Estimate(*map(np.concatenate, columns))

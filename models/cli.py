@@ -53,7 +53,7 @@ def _parser() -> argparse.ArgumentParser:
     own.add_argument("--scheme", help="what bare integers in a hypnogram mean, as for evaluate")
     add_montage_arguments(own)
     add = parser.add_argument_group("with --fragments").add_argument
-    add("--nights", type=_at_least(1), default=400, help="how many to build (10 MB each)")
+    add("--nights", type=_at_least(1), default=400, help="how many to build (11 MB each)")
     add("--teacher", type=Path, default=Path(".peers/bin/python"), help="a Python that has GSSC")
     return parser
 

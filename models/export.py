@@ -9,6 +9,7 @@ from typing import Any
 
 import onnx
 import torch
+from google.protobuf.message import DecodeError
 from torch import Tensor, nn
 
 from models.networks.ensemble import MEMBERS, Ensemble
@@ -71,9 +72,16 @@ def import_bundle(folder: Path) -> Ensemble:
     Bundle(folder)  # refuses what is no bundle, or one for another front end
     if not (folder / _PARAMETERS).is_file():
         raise InputError(f"{folder} has no {_PARAMETERS}, which fine-tuning starts from.")
-    model = Ensemble(Sizes(**json.loads((folder / MANIFEST).read_bytes())["sizes"]))
-    tensors = onnx.load(folder / _PARAMETERS, load_external_data=False).graph.initializer
-    model.load_state_dict({t.name: torch.tensor(onnx.numpy_helper.to_array(t)) for t in tensors})
+    try:
+        model = Ensemble(Sizes(**json.loads((folder / MANIFEST).read_bytes())["sizes"]))
+        tensors = onnx.load(folder / _PARAMETERS, load_external_data=False).graph.initializer
+        arrays = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
+        model.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+    except (DecodeError, KeyError, RuntimeError, TypeError) as error:
+        raise InputError(
+            f"The {_PARAMETERS} in {folder} is damaged, or is of other networks than this "
+            "release's. Fine-tune the shipped model, or a bundle that this release wrote."
+        ) from error
     return model.eval()
 
 

@@ -3,27 +3,24 @@
 import hashlib
 import shutil
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
 import torch
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from models import sources
-from models.calibration import calibrate, estimate
+from models.calibration import Trial
 from models.data.nights import Night
 from models.export import export_bundle, import_bundle, set_fusion
 from models.networks.ensemble import Ensemble
 from models.networks.sizes import PRESETS
 from models.training import STRETCH_EPOCHS, Phase, schedule, train
-from streamer.agreement.measures import confusion, kappa
-from streamer.cli import printable
 from streamer.errors import InputError
-from streamer.scoring.bundle import HORIZONS, SHIPPED, Bundle
+from streamer.printing import printable
+from streamer.scoring.bundle import SHIPPED, Bundle
 from streamer.scoring.options import montage_options
-from streamer.stages import Stage, choose_stages
 
 _FEWEST_STEPS = 400
 
@@ -46,14 +43,18 @@ def run(arguments: Namespace) -> None:
 
         train(model, source.training, phases, arguments.seed, checkpoint, report)
         draft = work / "bundle"
-        settings = {"seed": arguments.seed, "steps": phases[0].steps, "batch": phases[0].sequences}
+        settings = {"seed": arguments.seed, "steps": phases[0].steps, "batch": arguments.batch}
         export_bundle(model, draft, out.name, source.description | settings)
-        nights = progress.track(source.set_aside, description="Calibrating")
-        set_fusion(draft, calibrate(Bundle(draft), nights))
+        trial = Trial.run(
+            Bundle(draft), progress.track(source.set_aside, description="Calibrating")
+        )
+    fusion = trial.best_fusion()
+    set_fusion(draft, fusion)
     shutil.copytree(draft, out, dirs_exist_ok=True)
     if arguments.fine_tune:
-        print(f"Kappa on the people set aside, before: {_kappas(_start(arguments), source)}")
-    print(f"Kappa on the people set aside: {_kappas(out, source)}")
+        start = Bundle(_start(arguments))
+        _print_kappas(", before", Trial.run(start, source.set_aside).kappas(start.fusion))
+    _print_kappas("", trial.kappas(fusion))
     print(printable(f"Use it with --model {arguments.out}. You may delete {work}."))
 
 
@@ -77,7 +78,7 @@ def _source(arguments: Namespace, work: Path, progress: Progress) -> sources.Sou
 
 
 def _phases(arguments: Namespace, nights: Sequence[Night]) -> Sequence[Phase]:
-    passes, learning_rate = (4, 5e-4) if arguments.fine_tune else (8, 5e-3)
+    passes, learning_rate = (4, 5e-4) if arguments.fine_tune else (16, 5e-3)
     steps = passes * sum(map(len, nights)) // (arguments.batch * STRETCH_EPOCHS)
     return schedule(arguments.steps or max(steps, _FEWEST_STEPS), arguments.batch, learning_rate)
 
@@ -92,13 +93,6 @@ def _fingerprint(model: Ensemble, nights: Sequence[Night], *settings: object) ->
     return digest.hexdigest()[:20]
 
 
-def _kappas(folder: Path, source: sources.Source) -> str:
-    bundle = Bundle(folder)
-    matrices = dict.fromkeys(HORIZONS, np.array(0))
-    for night in source.set_aside:
-        labelled = np.where(night.labels.any(axis=1), night.labels.argmax(axis=1), Stage.UNSCORED)
-        for horizon, each in estimate(bundle, night.inputs).items():
-            matrices[horizon] = matrices[horizon] + confusion(
-                labelled, choose_stages(each.probabilities)
-            )
-    return ", ".join(f"{kappa(matrix):.3f} {horizon}" for horizon, matrix in matrices.items())
+def _print_kappas(when: str, kappas: Mapping[str, float]) -> None:
+    figures = ", ".join(f"{kappa:.3f} {horizon}" for horizon, kappa in kappas.items())
+    print(f"Kappa on the people set aside{when}: {figures}")

@@ -11,8 +11,8 @@ from models.data import set_aside
 from models.data.building import build_nights, label_nights
 from models.data.cohort import find_cohort, people_to_set_aside, prepare_night
 from models.data.fragments import load_fragments
-from models.data.nights import Night
-from streamer.cli import printable
+from models.data.nights import Night, keep_only
+from streamer.printing import printable
 from streamer.signal.inputs import CHIN, EEG, EOG
 from streamer.signal.montage import MontageOptions
 
@@ -27,12 +27,12 @@ class Source:
 def distilled(
     data: Path, teacher_python: Path, count: int, seed: int, work: Path, progress: Progress
 ) -> Source:
-    task = progress.add_task("Building nights", total=count)
+    task = progress.add_task("Building nights", total=2 * count)
     folders = build_nights(data, work, count, seed, lambda: progress.advance(task))
-    task = progress.add_task("Labelling them", total=count)
+    task = progress.add_task("Labelling them", total=len(folders))
     nights = label_nights(folders, teacher_python, lambda done: progress.advance(task, done))
     aside = [
-        set_aside.keep_only(night, *modalities)
+        keep_only(night, *modalities)
         for night in set_aside.whole_nights(load_fragments(data, set_aside=True))
         for modalities in ((EEG,), (EEG, EOG, CHIN))
     ]

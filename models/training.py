@@ -10,30 +10,30 @@ import torch
 from torch import Tensor
 
 from models.augment import augment
-from models.batches import batches
+from models.batches import Shape, batches
 from models.data.nights import Night
-from models.networks.ensemble import MEMBERS, Ensemble
+from models.networks.ensemble import MEMBERS, Ensemble, scorable
 from models.optimiser import Optimiser
-from streamer.signal.inputs import CHIN
 
 STRETCH_EPOCHS = 20
-_NIGHT_EPOCHS = 800
+_FROZEN_EPOCHS = 200
 _CHECKPOINT_EVERY_S = 60
 
 
 @dataclass(frozen=True)
 class Phase:
     steps: int
-    sequences: int
-    epochs: int  # a multiple of the window
+    shapes: tuple[Shape, ...]  # of its batches, in turn; epochs are a multiple of the window
     learning_rate: float
     trains_encoders: bool
 
 
 def schedule(steps: int, sequences: int, learning_rate: float) -> tuple[Phase, Phase]:
+    # Short stretches go on beside the whole nights, or the heads would forget how to start.
+    night, hour = Shape(max(1, sequences // 6), 800), Shape(sequences, 100)
     return (
-        Phase(steps, sequences, STRETCH_EPOCHS, learning_rate, trains_encoders=True),
-        Phase(max(1, steps // 16), max(1, sequences // 6), _NIGHT_EPOCHS, learning_rate / 3, False),
+        Phase(steps, (Shape(sequences, STRETCH_EPOCHS),), learning_rate, trains_encoders=True),
+        Phase(max(1, steps // 12), (night, hour, night), learning_rate / 2, trains_encoders=False),
     )
 
 
@@ -61,7 +61,7 @@ def train(
         model.train()
         model.encoders.train(phase.trains_encoders)
         steps = range(max(first, done), first + phase.steps)
-        stream = batches(nights, phase.sequences, phase.epochs, seed, steps, device)
+        stream = batches(nights, phase.shapes, seed, steps, device)
         for step, batch in zip(steps, stream, strict=True):
             torch.manual_seed(seed << 32 | step)
             rate = phase.learning_rate * _warm_then_cool((step - first + 0.5) / phase.steps)
@@ -84,19 +84,42 @@ def _loss(model: Ensemble, batch: list[Tensor], phase: Phase) -> Tensor:
     """The mean cross-entropy of every head. Members learn apart, so that they err apart."""
     *inputs, labels = batch
     signals_uv, tone, present = augment(*inputs)
-    labels = labels * present[..., :CHIN].amax(dim=2, keepdim=True)
     with torch.set_grad_enabled(phase.trains_encoders):
-        vectors, _ = model.encoders(*(part.flatten(0, 1) for part in (signals_uv, tone, present)))
-    by_epoch = [vector.unflatten(0, labels.shape[:2]).transpose(0, 1) for vector in vectors]
-    causal, context, _ = model.step(by_epoch, model.initial_state(len(labels)))
+        vectors = _encode(model, signals_uv, tone, present)
+    scored = scorable(present)
+    causal, context, _ = model.step(
+        vectors, scored.transpose(0, 1), model.initial_state(len(labels))
+    )
     heads = list(causal.transpose(0, 1).unbind(dim=2))
     contexts = context.transpose(0, 1).unbind(dim=2)
     for member, head, context in zip(MEMBERS, model.bidirectional, contexts, strict=True):
         windows = context.reshape(-1, model.sizes.window_epochs, model.context_width)
         heads.append(head(windows).reshape(labels.shape))
-        if member.whole_night and phase.epochs > model.sizes.window_epochs:
+        if member.whole_night and len(windows) > len(context):
             heads.append(head(context))
-    return -(torch.stack(heads).mean(dim=0) * labels).sum() / labels.sum().clamp(min=1)
+    return cross_entropy(torch.stack(heads), labels * scored)
+
+
+def cross_entropy(log_probabilities: Tensor, labels: Tensor) -> Tensor:
+    """Of heads x ... x stages. A label of several ones is right for any of those stages."""
+    weights = labels.sum(dim=-1)
+    any_of = (log_probabilities + (labels + 1e-20).log()).logsumexp(dim=-1)
+    likelihoods = torch.where(weights > 1.5, any_of, (log_probabilities * labels).sum(dim=-1))
+    return -likelihoods.mean(dim=0).sum() / weights.clamp(max=1).sum().clamp(min=1)
+
+
+def _encode(model: Ensemble, *inputs: Tensor) -> list[Tensor]:
+    """From sequences x epochs x ... to each member's epochs x sequences x width."""
+    in_bfloat16 = inputs[0].is_cpu and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    flat = [part.flatten(0, 1) for part in inputs]
+    # Frozen encoders are quickest on what fits the processor's cache.
+    size = _FROZEN_EPOCHS if inputs[0].is_cpu and not model.encoders.training else len(flat[0])
+    pieces = zip(*(part.split(size) for part in flat), strict=True)
+    vectors = [model.encoders(*piece, in_bfloat16=in_bfloat16)[0] for piece in pieces]
+    return [
+        torch.cat(member).unflatten(0, inputs[0].shape[:2]).transpose(0, 1)
+        for member in zip(*vectors, strict=True)
+    ]
 
 
 def _save(path: Path, model: Ensemble, optimiser: Optimiser, done: int) -> None:

@@ -5,11 +5,13 @@ import subprocess
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import cycle, islice
 from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 
+from models.data.excerpts import excerpt
 from models.data.fragments import load_fragments
 from models.data.nights import Night, open_night, save_night
 from models.data.people import new_night
@@ -26,6 +28,7 @@ TEACHER_SHARE = {
     "clinic": 0.5,
     "simulated": 0.85,
     "daytime": 0,
+    "excerpt": 0,
 }
 _TEACHER = Path(__file__).parents[1] / "teacher.py"
 _NIGHTS_A_CALL = 128
@@ -34,11 +37,12 @@ _NIGHTS_A_CALL = 128
 def build_nights(
     data: Path, work: Path, count: int, seed: int, advance: Callable[[], None]
 ) -> list[Path]:
-    """Night n depends on the seed and n alone. Nights that are already there are kept."""
+    """So many nights, and as many excerpts. Each depends on the seed and its number alone."""
     load_fragments(data, set_aside=False)  # refuse a wrong folder before starting workers
+    kinds = [*islice(cycle(_KINDS_IN_TURN), count), *["excerpt"] * count]
     folders = []
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        for folder in pool.map(partial(_build, data, work, seed), range(count)):
+        for folder in pool.map(partial(_build, data, work, seed), kinds, cycle(range(count))):
             folders.append(folder)
             advance()
     return folders
@@ -59,10 +63,13 @@ def label_nights(folders: list[Path], python: Path, advance: Callable[[int], Non
     return [open_night(folder, share) for folder, share in shares.items()]
 
 
-def _build(data: Path, work: Path, seed: int, number: int) -> Path:
-    kind = _KINDS_IN_TURN[number % len(_KINDS_IN_TURN)]
+def _build(data: Path, work: Path, seed: int, kind: str, number: int) -> Path:
     folder = work / f"{kind}-{seed}-{number}"
     if not folder.exists():
-        random = np.random.default_rng([seed, number])
-        save_night(new_night(kind, random, load_fragments(data, set_aside=False)), folder)
+        fragments = load_fragments(data, set_aside=False)
+        if kind == "excerpt":
+            night = excerpt(np.random.default_rng([seed, number, 1]), fragments)
+        else:
+            night = new_night(kind, np.random.default_rng([seed, number]), fragments)
+        save_night(night, folder)
     return folder

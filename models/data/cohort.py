@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from models.data.nights import Night, open_night, save_night
+from models.data.nights import Night, concatenated, open_night, save_night
 from streamer.errors import InputError
 from streamer.formats.alignment import align_to_recording
 from streamer.formats.hypnogram import read_hypnogram
@@ -86,8 +86,7 @@ def _model_input(recording: Recording, options: MontageOptions) -> ModelInput:
         front_end = FrontEnd(recording_montage(recording, options))
     except InputError as error:
         raise InputError(f"{recording.path}: {error}") from error
-    batches = [vars(batch.inputs).values() for batch in prepare_recording(recording, front_end)]
-    return ModelInput(*map(np.concatenate, zip(*batches, strict=True)))
+    return concatenated([batch.inputs for batch in prepare_recording(recording, front_end)])
 
 
 def _vote_shares(recording: Recording, hypnograms: Sequence[Path], scheme: str | None) -> NDArray:

@@ -1,24 +1,30 @@
 """A labelled night as training reads it: a folder of arrays, mapped rather than loaded."""
 
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamer.signal.filters import epoch_spectra, model_signal
-from streamer.signal.inputs import ModelInput
+from streamer.signal.inputs import CHIN, EEG, EOG, ModelInput
 from streamer.signal.tone import ToneHistory
 
+_Arrays = TypeVar("_Arrays")
 _LARGEST_UV = 10_000  # well inside float16
 _TEACHER_VIEWS = np.array([0.35, 0.15, 0.5], np.float32)  # from EEG, from EOG, from both
+_TEACHER_STAGES = np.array([1, 1.3, 1, 1.3, 1.3], np.float32)  # it leans to W and N2
+_SHARPNESS = 1.6  # where both agree on a stage, it is surer than their mean says
 
 
 @dataclass(frozen=True)
 class Night:
     inputs: ModelInput
-    labels: NDArray[np.float32]  # epochs x stages, summing to 1; all zero where there is none
+    # Epochs x stages, summing to 1. All zero is no label, and several ones are any of those stages.
+    labels: NDArray[np.float32]
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -30,6 +36,13 @@ def model_input(epochs_uv: NDArray, tone: NDArray) -> ModelInput:
     related = np.array([history.relate(epoch) for epoch in tone.astype(np.float32)])
     present = np.ones((len(tone), 3), bool)
     return ModelInput(model_signal(epoch_spectra(epochs_uv)), related, present)
+
+
+def keep_only(night: Night, *modalities: int) -> Night:
+    present = night.inputs.present & np.isin([EEG, EOG, CHIN], modalities)
+    signals_uv = night.inputs.signals_uv * present[:, :CHIN, None].astype(np.float32)
+    tone = night.inputs.tone * present[:, CHIN:, None]
+    return Night(ModelInput(signals_uv, tone, present), night.labels)
 
 
 def save_night(night: Night, folder: Path) -> None:
@@ -53,6 +66,18 @@ def open_night(folder: Path, teacher_share: float = 0) -> Night:
     with np.load(folder / "rest.npz") as rest:
         tone, present, labels = rest["tone"], rest["present"], rest["labels"]
     if teacher_share:
-        taught = _TEACHER_VIEWS @ np.load(folder / "teacher.npy")
-        labels = teacher_share * taught + (1 - teacher_share) * labels
+        taught = _summing_to_one(_TEACHER_VIEWS @ np.load(folder / "teacher.npy") * _TEACHER_STAGES)
+        labels = _summing_to_one(
+            (teacher_share * taught + (1 - teacher_share) * labels) ** _SHARPNESS
+        )
     return Night(ModelInput(np.load(folder / "signals.npy", mmap_mode="r"), tone, present), labels)
+
+
+def concatenated(parts: Sequence[_Arrays]) -> _Arrays:
+    """Dataclasses of arrays over consecutive epochs, as one."""
+    columns = zip(*(vars(part).values() for part in parts), strict=True)
+    return type(parts[0])(*map(np.concatenate, columns))
+
+
+def _summing_to_one(rows: NDArray) -> NDArray:
+    return rows / rows.sum(axis=1, keepdims=True)

@@ -51,9 +51,9 @@ def simulated(random: Generator, fragments: Fragments) -> Draft:
 
 def unfolded(random: Generator, fragments: Fragments) -> Draft:
     """A real night in its own order, seen from a new lead and with a new upper band."""
-    backbone = _pick(random, fragments.backbones)
+    backbone = pick(random, fragments.backbones)
     frontal, occipital, eog = backbone.leads_uv
-    lead = _pick(random, [frontal, occipital, _blend(random, frontal, occipital, eog)])
+    lead = pick(random, [frontal, occipital, _blend(random, frontal, occipital, eog)])
     shares = apparent_stages(backbone)
     shares += random.uniform(0, 0.5) * (_ONE_HOT[backbone.stages] - shares)
     shares += random.random() ** 3 * (shares.mean(axis=0) - shares)
@@ -62,7 +62,7 @@ def unfolded(random: Generator, fragments: Fragments) -> Draft:
         eog_uv = random.uniform(0.3, 1) * draft.eog_uv + random.normal(0, 0.35) * draft.eeg_uv
         draft = replace(draft, eog_uv=eog_uv)
     if random.random() < 0.4:
-        donor, stages = _pick(random, fragments.central), backbone.stages
+        donor, stages = pick(random, fragments.central), backbone.stages
         draft = replace(
             draft, eeg_uv=recombining.equalise_like(draft.eeg_uv, stages, donor, Stage.N3)
         )
@@ -123,10 +123,10 @@ def new_night(kind: str, random: Generator, fragments: Fragments) -> Night:
     """A night of that kind, as a random lab's electrodes would have picked it up."""
     draft = KINDS[kind](random, fragments)
     eeg_uv, eog_uv = (
-        lead_uv + _heart(random, lead_uv.shape) if random.random() < 0.15 else lead_uv
+        lead_uv + heart(random, lead_uv.shape) if random.random() < 0.15 else lead_uv
         for lead_uv in (draft.eeg_uv, draft.eog_uv)
     )
-    return Draft(eeg_uv, eog_uv, _another_chin(random, draft.tone), draft.labels).night()
+    return Draft(eeg_uv, eog_uv, another_chin(random, draft.tone), draft.labels).night()
 
 
 def unfold_backbone(random: Generator, backbone: Backbone, lead: NDArray, shares: NDArray) -> Draft:
@@ -140,12 +140,12 @@ def unfold_backbone(random: Generator, backbone: Backbone, lead: NDArray, shares
     return Draft(eeg_uv, eog_uv, backbone.tone.reshape(-1, EPOCH_S), _ONE_HOT[backbone.stages])
 
 
-def _pick(random: Generator, items: Sequence[_Item]) -> _Item:
+def pick(random: Generator, items: Sequence[_Item]) -> _Item:
     return items[int(random.integers(len(items)))]
 
 
 def _whole_patient(random: Generator, fragments: Fragments) -> Clips:
-    return _pick(random, [clips for clips in fragments.ocular if len(set(clips.stages)) == 3])
+    return pick(random, [clips for clips in fragments.ocular if len(set(clips.stages)) == 3])
 
 
 def _reordered(random: Generator, draft: Draft, wanted: NDArray) -> Draft:
@@ -154,7 +154,7 @@ def _reordered(random: Generator, draft: Draft, wanted: NDArray) -> Draft:
 
 def _hypnogram(random: Generator, fragments: Fragments) -> NDArray:
     """Mostly a night from just before sleep; else any stretch, of day or of night."""
-    stages = _pick(random, fragments.hypnograms)
+    stages = pick(random, fragments.hypnograms)
     first = max(0, int(np.argmax(stages != Stage.W) - random.exponential(50)))
     if random.random() < 0.3:
         first = int(random.integers(len(stages)))
@@ -184,12 +184,12 @@ def _stretch(draft: Draft) -> Draft:
     return Draft(signal(draft.eeg_uv), signal(draft.eog_uv), draft.tone.ravel()[seconds], labels)
 
 
-def _heart(random: Generator, shape: tuple[int, ...]) -> NDArray:
+def heart(random: Generator, shape: tuple[int, ...]) -> NDArray:
     beats = heartbeats(random, MODEL_RATE_HZ, shape[0] * shape[1])
     return random.normal(0, 18) * beats.reshape(shape)
 
 
-def _another_chin(random: Generator, tone: NDArray) -> NDArray:
+def another_chin(random: Generator, tone: NDArray) -> NDArray:
     """Chins differ in range, noise and drift, and a few say nothing about sleep."""
     seconds = tone.ravel() - np.quantile(tone, 0.05)
     if random.random() < 0.06:

@@ -40,7 +40,7 @@ def equalise_like(epochs_uv: NDArray, stages: NDArray, donor: Clips, stage: int)
     theirs, spectra = donor.signal_uv[donor.stages == stage], np.fft.rfft(epochs_uv)
     if min(len(theirs), np.sum(stages == stage)) < 5:
         return epochs_uv
-    return np.fft.irfft(spectra * _matching_gain(spectra[stages == stage], np.fft.rfft(theirs)))
+    return np.fft.irfft(spectra * matching_gain(spectra[stages == stage], np.fft.rfft(theirs)))
 
 
 def contrast_like(epochs_uv: NDArray, stages: NDArray, donor: Clips, from_hz: float) -> NDArray:
@@ -48,7 +48,7 @@ def contrast_like(epochs_uv: NDArray, stages: NDArray, donor: Clips, from_hz: fl
     spectra = np.fft.rfft(epochs_uv)
     wake, light, rem = (
         np.log(
-            _matching_gain(
+            matching_gain(
                 spectra[stages == stage] if stage in stages else spectra,
                 np.fft.rfft(donor.signal_uv[epochs_like(donor, stage)]),
             )
@@ -98,7 +98,7 @@ def graft(
         for part in np.array_split(places, random.integers(2, 7)):
             donor, pool = offers[random.choice(len(offers), p=sizes / sizes.sum())]
             theirs = np.fft.rfft(donor.signal_uv[pool])
-            theirs *= _matching_gain(theirs, own) ** random.uniform(0.7, 1)
+            theirs *= matching_gain(theirs, own) ** random.uniform(0.7, 1)
             crossover_hz = -2 if random.random() < 0.6 else random.uniform(5, 17)
             upper = cosine_step(_HZ, crossover_hz - 1, crossover_hz + 1)
             for run in np.array_split(part, len(part) // _LONGEST_GRAFT + 1):
@@ -115,7 +115,7 @@ def borrow_eyes_and_chin(
     assert donor.tone is not None
     spectra = np.fft.rfft(eog_uv)
     light = spectra[stages == Stage.N2] if Stage.N2 in stages else spectra
-    gain = _matching_gain(light, np.fft.rfft(donor.signal_uv[donor.stages == NREM]))
+    gain = matching_gain(light, np.fft.rfft(donor.signal_uv[donor.stages == NREM]))
     eog_uv, tone = np.fft.irfft(spectra * gain), np.empty((len(stages), EPOCH_S), np.float32)
     for epoch, stage in enumerate(stages):
         clip = random.choice(epochs_like(donor, stage if stage in (Stage.W, Stage.R) else Stage.N2))
@@ -135,7 +135,7 @@ def _usual_magnitude(spectra: NDArray) -> NDArray:
     return smooth(np.median(np.abs(spectra), axis=0), EPOCH_S) + 1e-3
 
 
-def _matching_gain(spectra: NDArray, target: NDArray) -> NDArray[np.float32]:
+def matching_gain(spectra: NDArray, target: NDArray) -> NDArray[np.float32]:
     def log_bands(of: NDArray) -> NDArray:
         power = np.add.reduceat(np.abs(of) ** 2, _BAND_STARTS, axis=1)[:, :-1]
         return np.log(np.median(power, axis=0) + 1e-3)

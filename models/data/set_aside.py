@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.data.fragments import NREM, Clips, Fragments
-from models.data.nights import Night
+from models.data.nights import Night, keep_only
 from models.data.people import Draft, unfold_backbone
 from models.data.unfolding import apparent_stages
-from streamer.signal.inputs import CHIN, EEG, EOG, ModelInput
+from streamer.signal.inputs import CHIN, EEG, EOG
 from streamer.stages import EPOCH_S, STAGE_NAMES, Stage
 
 
@@ -28,25 +28,27 @@ def whole_nights(fragments: Fragments, *, stage_blind: bool = False) -> Iterator
             yield unfold_backbone(random, backbone, lead, shares).night()
 
 
-def ocular_clips(fragments: Fragments) -> Iterator[Night]:
-    """Each person's real EOG and chin, a stage at a time in random order. NREM is labelled N2."""
+def ocular_clips(fragments: Fragments, *, known: bool = False) -> Iterator[Night]:
+    """Each person's real EOG and chin, a stage at a time in random order. NREM is labelled N2.
+
+    Tone means little until its range is `known`. For that, the clips are first played without
+    labels, in another order.
+    """
     random = np.random.default_rng(0)
     for clips in fragments.ocular:
-        order = np.argsort(random.permutation(NREM + 1)[clips.stages], kind="stable")
-        yield keep_only(_from_clips(clips, order), EOG, CHIN)
+        orders = [
+            np.argsort(random.permutation(NREM + 1)[clips.stages], kind="stable")
+            for _ in range(1 + known)
+        ]
+        night = keep_only(_from_clips(clips, np.concatenate(orders)), EOG, CHIN)
+        night.labels[: -len(clips.stages)] = 0
+        yield night
 
 
 def central_clips(fragments: Fragments) -> Iterator[Night]:
     """Each patient's real central EEG in W and N3."""
     for clips in fragments.central:
         yield keep_only(_from_clips(clips, np.arange(len(clips.stages))), EEG)
-
-
-def keep_only(night: Night, *modalities: int) -> Night:
-    present = night.inputs.present & np.isin([EEG, EOG, CHIN], modalities)
-    signals_uv = night.inputs.signals_uv * present[:, :CHIN, None].astype(np.float32)
-    tone = night.inputs.tone * present[:, CHIN:, None]
-    return Night(ModelInput(signals_uv, tone, present), night.labels)
 
 
 def _from_clips(clips: Clips, order: NDArray) -> Night:

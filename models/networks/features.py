@@ -41,25 +41,20 @@ class FeatureEncoder(nn.Module):
     bands: Tensor
     rhythms: Tensor
 
-    def __init__(self, width: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
         bands = [BINS_HZ.ge(low) & BINS_HZ.lt(high) for low, high in pairwise(_BAND_EDGES_HZ)]
         self.register_buffer("bands", torch.stack(bands, dim=1) * BINS_HZ[1], persistent=False)
         index = torch.arange(_BANDS)
         rhythms = [(index >= first) & (index < stop) for first, stop in _RHYTHMS.values()]
         self.register_buffer("rhythms", torch.stack(rhythms, dim=1).float(), persistent=False)
-        self.width = width
-        measures = len(FEATURE_NAMES) + 2 * 4 * _BANDS + 2 + 6 + 3
-        self.mix = nn.Sequential(
-            nn.BatchNorm1d(measures),
-            nn.Linear(measures, 2 * width),
-            nn.ReLU(),
-            nn.Linear(2 * width, width),
-            nn.ReLU(),
-        )
+        self.width = len(FEATURE_NAMES) + 2 * 4 * _BANDS + 2 + 6 + 3
+        self.normalise = nn.BatchNorm1d(self.width)
 
-    def measure(self, power: Tensor, tone: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
-        """The named features, and all the measures that `forward` reads."""
+    def forward(
+        self, power: Tensor, filled: Tensor, tone: Tensor, present: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """All the measures on one scale, and the named features as they are."""
         band_uv2 = power @ self.bands + 0.01
         named = _named(band_uv2 @ self.rhythms, tone, present)
         logs = band_uv2.log()
@@ -73,12 +68,9 @@ class FeatureEncoder(nn.Module):
             band_uv2.mean(dim=2).log() - typical,
             level,
         ]
-        leads = (torch.cat(by_band, dim=2) * present[:, :CHIN, None]).flatten(1)
+        leads = (torch.cat(by_band, dim=2) * filled[..., None]).flatten(1)
         chin = [tone.mean(dim=2), tone.amin(dim=2), tone.amax(dim=2)]
-        return named, torch.cat([named, leads, *chin, present], dim=1)
-
-    def forward(self, measures: Tensor) -> Tensor:
-        return self.mix(measures)
+        return self.normalise(torch.cat([named, leads, *chin, present], dim=1)), named
 
 
 def _named(rhythm_uv2: Tensor, tone: Tensor, present: Tensor) -> Tensor:

@@ -27,10 +27,10 @@ class SeqSleepNetEncoder(nn.Module):
             nn.Linear(sizes.attention_units, 1, bias=False),
         )
 
-    def forward(self, power: Tensor, tone: Tensor, present: Tensor) -> Tensor:
+    def forward(self, power: Tensor, filled: Tensor, tone: Tensor, present: Tensor) -> Tensor:
         weights = self.filterbank.sigmoid() * self.triangles
         bands = (power + 0.003).log() @ (weights / weights.sum(dim=1, keepdim=True))
-        bands = bands * present[:, :2, None, None]
+        bands = bands * filled[..., None, None]
         # Each band against the lead's own level, which an amplifier's gain does not move.
         bands = bands - 0.8 * bands.mean(dim=(2, 3), keepdim=True)
         image = [

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from scipy.signal import welch
 
+from models.data import set_aside
+from models.data.excerpts import excerpt
 from models.data.fragments import load_fragments
 from models.data.people import KINDS, NIGHT_EPOCHS, new_night
 from models.data.recombining import reorder
@@ -38,6 +40,21 @@ def test_a_seed_builds_one_whole_labelled_night(fragments, kind):
     assert np.array_equal(night.inputs.signals_uv, again.inputs.signals_uv)
     assert night.labels.sum(axis=1) == pytest.approx(np.ones(NIGHT_EPOCHS), abs=1e-5)
     assert 3 < np.median(night.inputs.signals_uv.std(axis=2)) < 100
+
+
+def test_an_excerpt_has_no_eeg_and_leaves_nrem_undivided(fragments):
+    night = excerpt(np.random.default_rng(0), fragments)
+    assert (night.inputs.present == [False, True, True]).all()
+    assert not night.inputs.signals_uv[:, 0].any()
+    assert 3 < np.median(night.inputs.signals_uv[:, 1].std(axis=1)) < 100
+    assert {tuple(row) for row in night.labels[night.labels[:, Stage.N2] > 0]} == {(0, 1, 1, 1, 0)}
+
+
+@pytest.mark.parametrize("known", [False, True])
+def test_each_clip_that_is_set_aside_counts_once(data, known):
+    aside = load_fragments(data, set_aside=True)
+    counted = [night.labels.sum() for night in set_aside.ocular_clips(aside, known=known)]
+    assert counted == [len(clips.stages) for clips in aside.ocular]
 
 
 def test_reordering_spells_the_wanted_stages_in_runs():

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -6,6 +8,7 @@ from models.data.nights import model_input
 from models.export import export_bundle, import_bundle
 from models.networks.ensemble import Ensemble
 from models.networks.sizes import PRESETS
+from streamer.errors import InputError
 from streamer.scoring.bundle import SHIPPED, Bundle
 from streamer.simulator import simulate_night
 
@@ -36,3 +39,11 @@ def test_every_preset_exports_to_graphs_that_agree_with_torch(preset, tmp_path):
     model = Ensemble(PRESETS[preset])
     export_bundle(model, tmp_path, preset, {})
     assert_onnx_agrees_with_torch(model, Bundle(tmp_path))
+
+
+@pytest.mark.parametrize("content", [b"", b"not a model"])
+def test_parameters_that_do_not_fit_are_refused(tmp_path, content):
+    shutil.copytree(SHIPPED, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "parameters.onnx").write_bytes(content)
+    with pytest.raises(InputError, match="damaged, or is of other networks"):
+        import_bundle(tmp_path)

@@ -8,7 +8,7 @@ from models.calibration import fit_fusion
 from models.data.nights import Night, model_input
 from models.networks.ensemble import Ensemble
 from models.networks.sizes import Sizes
-from models.training import Phase, train
+from models.training import Phase, cross_entropy, train
 from streamer.simulator import simulate_night
 
 
@@ -22,7 +22,7 @@ def nights():
 def trained(nights, steps, checkpoint, report):
     torch.manual_seed(0)
     model = Ensemble(Sizes(8, 8, 1, 8, 8, 8, 8, 8, 1, 8))
-    phases = [Phase(steps, 2, 40, 0.02, True), Phase(2, 1, 80, 0.001, False)]
+    phases = [Phase(steps, ((2, 40),), 0.02, True), Phase(2, ((1, 80), (2, 20)), 0.001, False)]
     train(model, nights, phases, 0, checkpoint, report)
     return model.state_dict()
 
@@ -64,3 +64,17 @@ def test_calibration_finds_the_temperature_of_overconfident_members():
     truth = np.random.default_rng(0).dirichlet(np.ones(5), 500)
     fusion = fit_fusion(np.stack([2 * np.log(truth)] * 3, axis=1), truth)
     assert fusion.temperature == pytest.approx(2, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("label", "expected"),
+    [
+        ([0, 0, 1, 0, 0], -np.log(0.3)),
+        ([0.5, 0.5, 0, 0, 0], -np.log(0.1 * 0.2) / 2),
+        ([0, 1, 1, 1, 0], -np.log(0.2 + 0.3 + 0.15)),
+    ],
+)
+def test_a_label_is_one_stage_a_share_of_votes_or_any_of_several(label, expected):
+    logs = torch.tensor([0.1, 0.2, 0.3, 0.15, 0.25]).log().expand(3, 2, 5)
+    loss = cross_entropy(logs, torch.tensor([label, [0.0] * 5]))
+    assert loss.item() == pytest.approx(expected)
