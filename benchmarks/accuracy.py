@@ -53,7 +53,8 @@ def against_peers(cases, estimates, peers):
     table("Kappa", ["", *(case.name for case in cases), "mean", "ECE", "Brier"], rows)
 
 
-def by_member(bundle, cases, estimates):
+def by_member(bundle, data, cases, estimates):
+    aside = Trial.run(bundle, set_aside.whole_nights(load_fragments(data, set_aside=True)))
     names = [member.name for member in bundle.members]
     subsets = dict(zip(names, np.eye(len(names)), strict=True))
     subsets |= {"Phan's pair": np.array([1, 1, 0]), "all three": np.ones(3)}
@@ -65,8 +66,11 @@ def by_member(bundle, cases, estimates):
             fuse = Fusion(tuple(weights / weights.sum()), fusion.temperature)
             stages = [choose_stages(fuse(each[horizon].members)) for each in estimates]
             matrix = sum(map(confusion, (case.stages for case in cases), stages))
-            rows.append([horizon, name, np.mean(case_kappas(cases, stages)), *f1_scores(matrix)])
-    table("Members", ["", "", "mean kappa", *(f"F1 {name}" for name in STAGE_NAMES)], rows)
+            figures = [np.mean(case_kappas(cases, stages)), *f1_scores(matrix)]
+            on_aside = aside.kappas(bundle.fusion | {horizon: fuse})[horizon]
+            rows.append([horizon, name, *figures, on_aside])
+    f1_names = (f"F1 {name}" for name in STAGE_NAMES)
+    table("Members", ["", "", "mean kappa", *f1_names, "kappa, set aside"], rows)
 
 
 def under_disturbance(bundle, cases, estimates):
@@ -160,7 +164,7 @@ def main():
     bundle, cases = Bundle(arguments.model), validation_cases(arguments.data)
     estimates = [estimate(bundle, case.model_input()) for case in cases]
     against_peers(cases, estimates, () if arguments.no_peers else PEERS)
-    by_member(bundle, cases, estimates)
+    by_member(bundle, arguments.data, cases, estimates)
     under_disturbance(bundle, cases, estimates)
     through_the_day(bundle, arguments.data, estimates)
     starting_asleep(bundle, cases, estimates)
