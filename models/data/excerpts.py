@@ -33,10 +33,10 @@ def excerpt(random: Generator, fragments: Fragments) -> Night:
         if random.random() < 0.6:
             other = pick(random, [clips for clips in fragments.ocular if stage in clips.stages])
             eog_uv[epoch] = _crossed(random, eog_uv[epoch], patient, other, stage)
-    eog_uv = _at_pace(eog_uv, random.uniform(0.88, 1.12))
+    played_uv = _at_pace(eog_uv, random.uniform(0.88, 1.12))
     if random.random() < 0.15:
-        eog_uv += heart(random, eog_uv.shape)
-    draft = Draft(eog_uv, eog_uv, another_chin(random, tone), _LABELS[stages])
+        played_uv += heart(random, played_uv.shape)
+    draft = Draft(played_uv, played_uv, another_chin(random, tone), _LABELS[stages])
     return keep_only(draft.night(), EOG, CHIN)
 
 
