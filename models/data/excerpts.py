@@ -6,15 +6,14 @@ from numpy.typing import NDArray
 
 from models.data.fragments import NREM, Clips, Fragments
 from models.data.nights import Night, keep_only
-from models.data.people import Draft, another_chin, heart, pick
+from models.data.people import Draft, another_chin, perhaps_heart, pick
 from models.data.recombining import matching_gain
-from streamer.signal.filters import cosine_step
+from streamer.signal.filters import MODEL_HZ, cosine_step
 from streamer.signal.inputs import CHIN, EOG, EPOCH_SAMPLES, MODEL_RATE_HZ
 from streamer.stages import EPOCH_S, STAGE_NAMES, Stage
 
 EXCERPT_EPOCHS = 80
 _LABELS = np.vstack([np.eye(len(STAGE_NAMES)), [0, 1, 1, 1, 0]])  # the last row is NREM's
-_HZ = np.fft.rfftfreq(EPOCH_SAMPLES, 1 / MODEL_RATE_HZ)
 
 
 def excerpt(random: Generator, fragments: Fragments) -> Night:
@@ -33,9 +32,7 @@ def excerpt(random: Generator, fragments: Fragments) -> Night:
         if random.random() < 0.6:
             other = pick(random, [clips for clips in fragments.ocular if stage in clips.stages])
             eog_uv[epoch] = _crossed(random, eog_uv[epoch], patient, other, stage)
-    played_uv = _at_pace(eog_uv, random.uniform(0.88, 1.12))
-    if random.random() < 0.15:
-        played_uv += heart(random, played_uv.shape)
+    played_uv = perhaps_heart(random, _at_pace(eog_uv, random.uniform(0.88, 1.12)))
     draft = Draft(played_uv, played_uv, another_chin(random, tone), _LABELS[stages])
     return keep_only(draft.night(), EOG, CHIN)
 
@@ -52,7 +49,7 @@ def _crossed(random: Generator, epoch_uv: NDArray, own: Clips, other: Clips, sta
     theirs = np.fft.rfft(other.signal_uv)
     theirs *= matching_gain(theirs, np.fft.rfft(own.signal_uv))
     crossover_hz, side = random.uniform(2, 12), random.choice([-1, 1])
-    kept = cosine_step(_HZ, crossover_hz - side, crossover_hz + side)
+    kept = cosine_step(MODEL_HZ, crossover_hz - side, crossover_hz + side)
     borrowed = theirs[random.choice(np.flatnonzero(other.stages == stage))]
     return np.fft.irfft(np.fft.rfft(epoch_uv) * kept + borrowed * np.sqrt(1 - kept**2))
 

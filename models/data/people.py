@@ -122,10 +122,7 @@ KINDS: dict[str, Callable[[Generator, Fragments], Draft]] = {
 def new_night(kind: str, random: Generator, fragments: Fragments) -> Night:
     """A night of that kind, as a random lab's electrodes would have picked it up."""
     draft = KINDS[kind](random, fragments)
-    eeg_uv, eog_uv = (
-        lead_uv + heart(random, lead_uv.shape) if random.random() < 0.15 else lead_uv
-        for lead_uv in (draft.eeg_uv, draft.eog_uv)
-    )
+    eeg_uv, eog_uv = perhaps_heart(random, draft.eeg_uv), perhaps_heart(random, draft.eog_uv)
     return Draft(eeg_uv, eog_uv, another_chin(random, draft.tone), draft.labels).night()
 
 
@@ -184,9 +181,12 @@ def _stretch(draft: Draft) -> Draft:
     return Draft(signal(draft.eeg_uv), signal(draft.eog_uv), draft.tone.ravel()[seconds], labels)
 
 
-def heart(random: Generator, shape: tuple[int, ...]) -> NDArray:
-    beats = heartbeats(random, MODEL_RATE_HZ, shape[0] * shape[1])
-    return random.normal(0, 18) * beats.reshape(shape)
+def perhaps_heart(random: Generator, lead_uv: NDArray) -> NDArray:
+    """Some leads also pick up the heartbeat."""
+    if random.random() >= 0.15:
+        return lead_uv
+    beats = heartbeats(random, MODEL_RATE_HZ, lead_uv.size)
+    return lead_uv + random.normal(0, 18) * beats.reshape(lead_uv.shape)
 
 
 def another_chin(random: Generator, tone: NDArray) -> NDArray:

@@ -7,12 +7,11 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from models.data.fragments import NREM, Clips
-from streamer.signal.filters import cosine_step
+from streamer.signal.filters import MODEL_HZ, cosine_step
 from streamer.signal.inputs import EPOCH_SAMPLES
 from streamer.simulator.frames import smooth
 from streamer.stages import EPOCH_S, Stage
 
-_HZ = np.arange(EPOCH_SAMPLES // 2 + 1) / EPOCH_S
 # Coarse enough that matching two people's bands leaves each one's own peaks.
 _BAND_STARTS = (np.array([0.3, 1, 2, 4, 7, 15, 22, 30]) * EPOCH_S).astype(int)
 _BAND_CENTRES_HZ = np.array([0.6, 1.5, 3, 5.5, 11, 18, 26])
@@ -58,7 +57,7 @@ def contrast_like(epochs_uv: NDArray, stages: NDArray, donor: Clips, from_hz: fl
     log_gains = np.array([wake, (wake + 2 * light + rem) / 4, light, light, rem])
     if from_hz:  # below it the night stays as it is, and above it joins on
         log_gains -= light[round(from_hz * EPOCH_S)]
-        log_gains *= cosine_step(_HZ, from_hz - 2, from_hz + 2)
+        log_gains *= cosine_step(MODEL_HZ, from_hz - 2, from_hz + 2)
     return np.fft.irfft(spectra * np.exp(log_gains)[stages])
 
 
@@ -77,7 +76,7 @@ def open_eyes(random: Generator, epochs_uv: NDArray, stages: NDArray) -> NDArray
             log_contrast = random.normal(
                 [-0.1, -0.35, 0.05, 0.25, 0.5], [0.35, 0.15, 0.15, 0.2, 0.3]
             )
-            gain = np.exp(np.interp(_HZ, [1, 5, 10, 18, 28], log_contrast))
+            gain = np.exp(np.interp(MODEL_HZ, [1, 5, 10, 18, 28], log_contrast))
             gain *= _usual_magnitude(light) / _usual_magnitude(source)
             spectra[spell] = source[random.integers(len(source), size=len(spell))] * gain
     return np.fft.irfft(spectra)
@@ -100,7 +99,7 @@ def graft(
             theirs = np.fft.rfft(donor.signal_uv[pool])
             theirs *= matching_gain(theirs, own) ** random.uniform(0.7, 1)
             crossover_hz = -2 if random.random() < 0.6 else random.uniform(5, 17)
-            upper = cosine_step(_HZ, crossover_hz - 1, crossover_hz + 1)
+            upper = cosine_step(MODEL_HZ, crossover_hz - 1, crossover_hz + 1)
             for run in np.array_split(part, len(part) // _LONGEST_GRAFT + 1):
                 if random.random() < share:
                     picked = (random.integers(len(pool)) + np.arange(len(run))) % len(pool)
@@ -141,4 +140,4 @@ def matching_gain(spectra: NDArray, target: NDArray) -> NDArray[np.float32]:
         return np.log(np.median(power, axis=0) + 1e-3)
 
     log_gain = (log_bands(target) - log_bands(spectra)) / 2
-    return np.exp(np.interp(_HZ, _BAND_CENTRES_HZ, log_gain)).astype(np.float32)
+    return np.exp(np.interp(MODEL_HZ, _BAND_CENTRES_HZ, log_gain)).astype(np.float32)

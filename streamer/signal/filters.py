@@ -22,8 +22,8 @@ def cosine_step(frequencies_hz: NDArray, zero_hz: float, one_hz: float) -> NDArr
     return (np.sin(position * np.pi / 2) ** 2).astype(np.float32)
 
 
-_MODEL_HZ = np.arange(EPOCH_SAMPLES // 2 + 1) / EPOCH_S
-_PASS_BAND = cosine_step(_MODEL_HZ, 0.1, 0.5) * cosine_step(_MODEL_HZ, 35, 30)
+MODEL_HZ = np.arange(EPOCH_SAMPLES // 2 + 1) / EPOCH_S
+_PASS_BAND = cosine_step(MODEL_HZ, 0.1, 0.5) * cosine_step(MODEL_HZ, 35, 30)
 
 
 def epoch_spectra(epochs_uv: NDArray) -> NDArray[np.complex64]:
