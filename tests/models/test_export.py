@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from models.data.nights import model_input
+from models.data.nights import Night, keep_only, model_input
 from models.export import export_bundle, import_bundle
 from models.networks.ensemble import Ensemble
 from models.networks.sizes import PRESETS
 from streamer.errors import InputError
 from streamer.scoring.bundle import SHIPPED, Bundle
+from streamer.signal.inputs import EOG
 from streamer.simulator import simulate_night
 
 
@@ -47,3 +48,14 @@ def test_parameters_that_do_not_fit_are_refused(tmp_path, content):
     (tmp_path / "parameters.onnx").write_bytes(content)
     with pytest.raises(InputError, match="damaged, or is of other networks"):
         import_bundle(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("hz", "feature"), [(0.6, "slow_eye_movements"), (2, "rapid_eye_movements")]
+)
+def test_eye_movements_are_reported_without_an_eeg(hz, feature):
+    epochs_uv = np.tile(100 * np.sin(2 * np.pi * hz * np.arange(3000) / 100), (1, 2, 1))
+    night = keep_only(Night(model_input(epochs_uv, np.zeros((1, 30))), np.zeros((1, 5))), EOG)
+    bundle = Bundle()
+    (features,) = bundle.causal(night.inputs, bundle.initial_state).features
+    assert features[bundle.feature_names.index(feature)] > 0.8
