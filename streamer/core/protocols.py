@@ -96,6 +96,13 @@ class _Darkness(NamedTuple):
         stop = None if self.on_s == inf else nearest_boundary(self.on_s)
         return stages[nearest_boundary(self.off_s) : stop]
 
+    def sleep_onsets(self, marks: Sequence[Mark]) -> list[Mark]:
+        """The sleep onsets that were marked in it. Each takes the place of the one before."""
+        # A trial starts on the epoch boundary nearest to its lights-off, which may be before it.
+        first_s = min(self.off_s, nearest_boundary(self.off_s) * EPOCH_S)
+        onsets = (mark for mark in marks if mark.kind == MarkKind.SLEEP_ONSET)
+        return [mark for mark in onsets if first_s <= mark.onset_s < self.on_s]
+
 
 def read_protocol(name: str) -> ProtocolKind:
     """The protocol that a person named, in any letter case."""
@@ -139,17 +146,26 @@ def nap_test(
         # The study begins with the night before, which the lights may have broken into pieces.
         since_s = max(chosen.onset_s, nights[-1].on_s)
         darknesses = [each for each in darknesses if each.on_s > since_s]
-    onsets_s = [mark.onset_s for mark in marks if mark.kind == MarkKind.SLEEP_ONSET]
     trials: list[Trial] = []
     for darkness in darknesses:
-        off_s, on_s = darkness
-        start, dark = nearest_boundary(off_s), darkness.of(stages)
-        is_open = on_s == inf and not has_ended
+        start, dark = nearest_boundary(darkness.off_s), darkness.of(stages)
+        is_open = darkness.on_s == inf and not has_ended
         if len(dark) or is_open:
-            marked_s = [at_s for at_s in onsets_s if min(off_s, start * EPOCH_S) <= at_s < on_s]
-            marked = max(0, int(marked_s[-1] // EPOCH_S) - start) if marked_s else None
+            onsets = darkness.sleep_onsets(marks)
+            marked = max(0, int(onsets[-1].onset_s // EPOCH_S) - start) if onsets else None
             trials.append(_trial(kind, len(trials) + 1, start, dark, marked, is_open))
     return NapTest(kind, tuple(trials))
+
+
+def without_moved_onsets(marks: Sequence[Mark]) -> list[Mark]:
+    """The marks, less each sleep onset that a later one of its trial has replaced."""
+    if (kind := marked_protocol(marks)) is None or kind not in _WAIT_EPOCHS:
+        return list(marks)
+    standing = list(marks)
+    for darkness in _darknesses(marks, _WAIT_EPOCHS[kind] * EPOCH_S):
+        for moved in darkness.sleep_onsets(standing)[:-1]:
+            standing.remove(moved)
+    return standing
 
 
 def _latest_protocol_mark(marks: Sequence[Mark]) -> Mark | None:

@@ -1,7 +1,6 @@
 """The hypnodensity, the hypnogram and the clock axis under them."""
 
-from bisect import bisect
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import groupby
 
 import numpy as np
@@ -9,7 +8,8 @@ from rich.style import Style
 from rich.text import Text
 
 from streamer.core.bed import Bed
-from streamer.core.record import Mark, MarkKind
+from streamer.core.protocols import without_moved_onsets
+from streamer.core.record import MarkKind
 from streamer.core.stages import EPOCH_S, Stage
 from streamer.ui.text import (
     FAINT,
@@ -125,7 +125,7 @@ def axis(bed: Bed, window: Window) -> list[Text]:
 def marks(bed: Bed, window: Window) -> Text:
     """Each mark's sign over its moment, with as much of its name as fits before the next."""
     placed = {}
-    for mark in sorted(_without_moved_onsets(bed.marks), key=lambda mark: mark.onset_s):
+    for mark in sorted(without_moved_onsets(bed.marks), key=lambda mark: mark.onset_s):
         column = window.column_at(max(mark.onset_s, 0))
         if mark.kind in MARK_SIGNS and 0 <= column <= window.columns:
             while column in placed:
@@ -137,15 +137,6 @@ def marks(bed: Bed, window: Window) -> Text:
         name = mark.text or mark.kind.replace("-", " ")
         row.append_text(line(MARK_SIGNS[mark.kind], (f" {name}", FAINT)))
     return row
-
-
-def _without_moved_onsets(marks: Sequence[Mark]) -> list[Mark]:
-    """Drop each sleep onset that a later one of its trial, since the same lights-off, replaced."""
-    offs_s = sorted(mark.onset_s for mark in marks if mark.kind == MarkKind.LIGHTS_OFF)
-    onsets = (mark for mark in marks if mark.kind == MarkKind.SLEEP_ONSET)
-    # A trial starts on the epoch boundary nearest to its lights-off, which may be before it.
-    latest = {bisect(offs_s, mark.onset_s + EPOCH_S / 2): mark for mark in onsets}
-    return [*(mark for mark in marks if mark.kind != MarkKind.SLEEP_ONSET), *latest.values()]
 
 
 def _ticks(bed: Bed, window: Window) -> Iterable[tuple[int, str]]:

@@ -6,6 +6,7 @@ from rich.color import Color, ColorSystem
 from rich.console import Console
 
 from streamer.core.bed import Bed
+from streamer.core.protocols import protocol_mark
 from streamer.core.record import Mark
 from streamer.core.stages import choose_stages
 from streamer.core.updates import MarksChanged
@@ -87,5 +88,14 @@ def test_zoom_follows_the_newest_epoch_until_it_is_panned():
 
 def test_a_moved_sleep_onset_stands_only_where_it_was_moved_to():
     first = Mark("sleep-onset", 150), Mark("sleep-onset", 120), Mark("lights-on", 210)
-    bed = bed_of("W*20", *first, Mark("lights-off", 240), Mark("sleep-onset", 270))
-    assert charts.marks(bed, Window(0, 1, 30)).plain == "    z s▲▼z sleep onset"
+    second = Mark("lights-off", 240), Mark("sleep-onset", 270)
+    bed = bed_of("W*20", protocol_mark("mslt"), Mark("lights-off", 0), *first, *second)
+    assert charts.marks(bed, Window(0, 1, 30)).plain == "▼ liz s▲▼z sleep onset"
+
+
+def test_a_lights_off_that_is_marked_twice_leaves_the_trial_one_sleep_onset():
+    first = Mark("lights-off", 0), Mark("sleep-onset", 60)
+    again = Mark("lights-off", 120), Mark("sleep-onset", 180)
+    bed = bed_of("W*20", protocol_mark("mslt"), *first, *again)
+    assert bed.nap_test.trials[0].sleep_onset_epoch == 6
+    assert charts.marks(bed, Window(0, 1, 30)).plain == "▼ li▼ z sleep onset"
