@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import aiomqtt
 from rich.text import Text
 
-from streamer.core.bed import Bed
+from streamer.core.bed import SCORING_STATES, Bed
 from streamer.core.marks import MarkRequest
 from streamer.core.updates import BrokerState
 from streamer.mqtt import staff
@@ -184,7 +184,7 @@ class Monitor:
     def _title(self, width: int) -> Text:
         beds = self.ward.beds.values()
         tally = f"  {len(beds)} bed{'s' * (len(beds) != 1)}"
-        tally += f", {sum(bed.current is not None for bed in beds)} scoring"
+        tally += f", {sum(bed.status.state in SCORING_STATES for bed in beds)} scoring"
         title = line(
             (f" {self._open_bed or 'ward'}", STRONG), ("" if self._open_bed else tally, FAINT)
         )
