@@ -3,7 +3,7 @@
 One epoch of quiet wake can look like noise, and one of noise like sleep, so evidence is added up.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,17 @@ def brain_evidence(check: BrainCheck, leads_uv: Sequence[NDArray[np.float32]]) -
     return np.fmax(log_odds + _BENEFIT_OF_DOUBT, -_MAX_DOUBT).T.tolist()
 
 
-def updated_belief(belief: float, evidence: float) -> float:
-    """The belief after one more epoch. Below zero, the lead shows no brain."""
-    return min(max(belief + evidence, -_MAX_BELIEF), _MAX_BELIEF)
+def updated_beliefs(
+    beliefs: Sequence[float], evidence: Mapping[int, float], eeg_leads: int
+) -> tuple[float, ...]:
+    """Each lead's belief after one more epoch. Below zero, the lead shows no brain.
+
+    The EEG leads come first. Electrodes often come off together, so when one of those falls below
+    zero, no other lead's past speaks for it.
+    """
+    has_fallen = any(0 <= beliefs[row] < -evidence.get(row, 0) for row in range(eeg_leads))
+    updated = list(beliefs)
+    for row, each in evidence.items():
+        past = min(beliefs[row], 0) if has_fallen else beliefs[row]
+        updated[row] = min(max(past + each, -_MAX_BELIEF), _MAX_BELIEF)
+    return tuple(updated)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Self
 
 from streamer.core.epoch import LeadState
-from streamer.signal.brain import FIRST_BELIEF, updated_belief
+from streamer.signal.brain import FIRST_BELIEF, updated_beliefs
 from streamer.signal.electrodes import find_electrode_faults
 from streamer.signal.failover import Failover, failed_references
 from streamer.signal.leads import MODALITIES, Lead
@@ -60,19 +60,18 @@ class Verdict:
         """
         scales = self.scales if rejection else settle_scales(montage, self.scales, readings)
         states, reference_faults = _states(montage, readings, scales)
-        beliefs = list(self.beliefs)
-        eeg = range(len(montage.eeg))
-        for row, evidence in enumerate(() if rejection else brain_evidence):
+        # The check is deaf to the unit, so it also keeps noise from being blamed on one.
+        checked = {
+            row: evidence
+            for row, evidence in enumerate(() if rejection else brain_evidence)
+            if states[row] in (OK, "amplitude")
+        }
+        eeg_leads = len(montage.eeg)
+        beliefs = updated_beliefs(self.beliefs, checked, eeg_leads)
+        for row in checked:
             # An EOG has little brain in it, so it is judged only where no EEG vouches for it.
-            is_judged = row in eeg or OK not in states[: len(eeg)]
-            if row not in eeg and is_judged and any(self.beliefs[n] >= 0 > beliefs[n] for n in eeg):
-                # The electrodes may have come off together, so its past no longer speaks for it.
-                beliefs[row] = min(beliefs[row], 0)
-            # The check is deaf to the unit, so it also keeps noise from being blamed on one.
-            if states[row] in (OK, "amplitude"):
-                beliefs[row] = updated_belief(beliefs[row], evidence)
-                if is_judged and beliefs[row] < 0:
-                    states[row] = NO_BRAIN
+            if beliefs[row] < 0 and (row < eeg_leads or OK not in states[:eeg_leads]):
+                states[row] = NO_BRAIN
         failover = self.failover.after(montage.leads, states)
         blamed = failed_references(montage.leads, states)
         leads = []
@@ -89,7 +88,7 @@ class Verdict:
                 failed_reference=lead.reference if is_blamed else None,
             )
             leads.append(state)
-        return Verdict(scales, failover, tuple(beliefs), tuple(leads), rejection)
+        return Verdict(scales, failover, beliefs, tuple(leads), rejection)
 
 
 def _states(

@@ -49,19 +49,20 @@ def test_a_lead_without_a_brain_gives_way_to_a_spare():
     assert last.reason == "C4-M1 shows no brain activity, using C3-M2"
 
 
-def leads_used(eeg_log_odds, eog_log_odds):
+def leads_used(eeg_log_odds, other_log_odds, other="E1-M2"):
     """The EEG and the EOG of each epoch, under a brain check that gives these answers."""
     count = len(eeg_log_odds)
-    signals = {"C4-M1": living(count, 100, seed=0), "E1-M2": living(count, 100, seed=1)}
+    signals = {"C4-M1": living(count, 100, seed=0), other: living(count, 100, seed=1)}
     montage = front_end_of(signals, 100)[0].montage
-    front_end = FrontEnd(montage, lambda _: np.float32([*eeg_log_odds, *eog_log_odds]))
+    front_end = FrontEnd(montage, lambda _: np.float32([*eeg_log_odds, *other_log_odds]))
     windows = {n: np.float32(each).reshape(count, EPOCH) for n, each in enumerate(signals.values())}
     return [(epoch.eeg, epoch.eog) for epoch in front_end.prepare(windows).epochs]
 
 
-def test_a_doubtful_eog_is_not_scored_on_its_past_once_the_eeg_shows_no_brain():
-    used = leads_used([5, 5, -9, -9, -9, -9], [5, 5, -3, -3, -3, -3])
-    assert used == [("C4-M1", "E1-M2")] * 3 + [(None, None)] * 3
+@pytest.mark.parametrize(("other", "eog"), [("E1-M2", "E1-M2"), ("C3-M2", None)])
+def test_a_doubtful_lead_is_not_scored_on_its_past_once_the_eeg_shows_no_brain(other, eog):
+    used = leads_used([5, 5, -9, -9, -9, -9], [5, 5, -3, -3, -3, -3], other)
+    assert used == [("C4-M1", eog)] * 3 + [(None, None)] * 3
 
 
 def test_an_eog_that_shows_a_brain_goes_on_alone_and_outlasts_an_odd_epoch():
