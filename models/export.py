@@ -104,7 +104,8 @@ def import_bundle(folder: Path) -> Ensemble:
     if not (folder / _PARAMETERS).is_file():
         raise InputError(f"{folder} has no {_PARAMETERS}, which fine-tuning starts from.")
     try:
-        model = Ensemble(Sizes(**json.loads((folder / MANIFEST).read_bytes())["sizes"]))
+        sizes = json.loads((folder / MANIFEST).read_bytes())["sizes"]
+        model = Ensemble(Sizes(**{"night_kernels": 0} | sizes))  # 0.1.0 had none
         tensors = onnx.load(folder / _PARAMETERS, load_external_data=False).graph.initializer
         arrays = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
         model.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})

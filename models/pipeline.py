@@ -90,9 +90,14 @@ def _start(arguments: Namespace) -> Path:
 
 def _starting_model(arguments: Namespace) -> Ensemble:
     torch.manual_seed(arguments.seed)
-    if arguments.fine_tune:
-        return import_bundle(_start(arguments))
-    return Ensemble(PRESETS[arguments.preset])
+    sizes = PRESETS[arguments.preset]
+    if not arguments.fine_tune:
+        return Ensemble(sizes)
+    start = import_bundle(_start(arguments))
+    # A lab's few nights could not teach new convolutions, so its model keeps its own design.
+    if arguments.fragments and not start.sizes.night_kernels:
+        return start.with_night_kernels(sizes.night_kernels)
+    return start
 
 
 def _source(arguments: Namespace, work: Path, progress: Progress) -> sources.TrainingSource:
@@ -112,7 +117,7 @@ def _source(arguments: Namespace, work: Path, progress: Progress) -> sources.Tra
 def _phases(arguments: Namespace, nights: Sequence[TrainingNight]) -> Sequence[TrainingPhase]:
     passes, learning_rate = (4, 5e-4) if arguments.fine_tune else (16, 5e-3)
     if arguments.fine_tune and arguments.fragments:  # it has more to learn than one lab's ways
-        learning_rate = 2.5e-3
+        learning_rate = 3e-3
     usual = passes * sum(map(len, nights)) // (arguments.batch * STRETCH_EPOCHS)
     steps = max(usual, _FEWEST_STEPS) if arguments.steps is None else arguments.steps
     head_steps = arguments.head_steps or max(1, (steps or _FEWEST_STEPS) // 3)

@@ -19,7 +19,7 @@ type Teacher = Callable[[Sequence[Path]], None]  # writes its probabilities into
 
 # The expert's stage counts for most where the signal is the one that they saw.
 _TEACHER_SHARE = {
-    "unfolded": 0.75,
+    "unfolded": 0.5,
     "recombined": 0.95,
     "clinic": 0.75,
     "simulated": 0.95,

@@ -1,14 +1,17 @@
 """The three members side by side. They share the spectrogram and no weights."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 
 from models.networks.deepsleepnet import DeepSleepNetEncoder
-from models.networks.features import FeatureEncoder
+from models.networks.features import BandEncoder, NamedFeatures
 from models.networks.heads import BidirectionalHead, CausalHead, against_usual
 from models.networks.seqsleepnet import SeqSleepNetEncoder
 from models.networks.sizes import Sizes
 from models.networks.spectrogram import Spectrogram
+from models.networks.waves import WaveEncoder
 from streamer.scoring.bundle import Member
 from streamer.signal.inputs import CHIN, EEG, EOG
 
@@ -25,7 +28,8 @@ class Encoders(nn.Module):
         self.spectrogram = Spectrogram()
         self.seq = SeqSleepNetEncoder(sizes)
         self.deep = DeepSleepNetEncoder(sizes)
-        self.night = FeatureEncoder()
+        self.named = NamedFeatures()
+        self.night = WaveEncoder(sizes) if sizes.night_kernels else BandEncoder()
         self.widths = [1, self.seq.width, self.deep.width, self.night.width]
 
     def forward(
@@ -38,7 +42,9 @@ class Encoders(nn.Module):
         scored = present[:, :CHIN].amax(dim=1, keepdim=True)
         filled = torch.cat([scored, present[:, EOG, None]], dim=1)
         power = self.spectrogram(signals_uv)
-        measures, named = self.night(power, filled, tone, present)
+        named, band_uv2 = self.named(power, tone, present)
+        source = signals_uv if isinstance(self.night, WaveEncoder) else band_uv2
+        measures = self.night(source, named, filled, tone, present)
         with torch.autocast("cpu", torch.bfloat16, enabled=in_bfloat16):
             seq = self.seq(power, filled, tone, present)
             deep = self.deep(signals_uv, filled, tone, present)
@@ -50,7 +56,7 @@ class Ensemble(nn.Module):
         super().__init__()
         self.sizes = sizes
         self.encoders = encoders = Encoders(sizes)
-        hidden = (4 * sizes.night_units, 2 * sizes.night_units)
+        hidden = () if sizes.night_kernels else (4 * sizes.night_units, 2 * sizes.night_units)
         causal = [
             CausalHead(nn.GRU, encoders.seq.width, sizes.seq_units),
             CausalHead(nn.LSTM, encoders.deep.width, sizes.deep_units),
@@ -70,6 +76,15 @@ class Ensemble(nn.Module):
         self.state_sizes = [sum(encoders.widths), *(head.state_size for head in causal)]
         self.context_width = max(head.width for head in causal)
         self._padding = [self.context_width - head.width for head in causal]
+
+    def with_night_kernels(self, kernels: int) -> Ensemble:
+        """A model with this one's first two members, and a new whole-night LSTM of that size."""
+        model = Ensemble(replace(self.sizes, night_kernels=kernels))
+        model.encoders.seq, model.encoders.deep = self.encoders.seq, self.encoders.deep
+        for number in (0, 1):
+            model.causal[number] = self.causal[number]
+            model.bidirectional[number] = self.bidirectional[number]
+        return model
 
     def initial_state(self, *nights: int) -> Tensor:
         """The state before the first epoch: of one night, or of so many side by side."""

@@ -38,25 +38,17 @@ _SCALE = (1, 1, 1, 1, 5, 6, 3, 3, 1, 2)  # a few seconds of spindles or K-comple
 _SOURCE = (*[EEG] * 6, EOG, EOG, CHIN, EEG)
 
 
-class FeatureEncoder(nn.Module):
-    """The named features, each from 0 to 1, and the level and unrest of every band behind them."""
-
-    bands: Tensor
+class BandEncoder(nn.Module):
+    """The named features, and the level and unrest of every band behind them, on one scale."""
 
     def __init__(self) -> None:
         super().__init__()
-        bands = [BINS_HZ.ge(low) & BINS_HZ.lt(high) for low, high in pairwise(_BAND_EDGES_HZ)]
-        self.register_buffer("bands", torch.stack(bands, dim=1) * BINS_HZ[1], persistent=False)
-        self.named = _NamedFeatures()
         self.width = len(FEATURE_NAMES) + 2 * 4 * _BANDS + 2 + 6 + 3
         self.normalise = nn.BatchNorm1d(self.width)
 
     def forward(
-        self, power: Tensor, filled: Tensor, tone: Tensor, present: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """All the measures on one scale, and the named features as users see them."""
-        band_uv2 = power @ self.bands + 0.01
-        named = self.named(band_uv2, tone, present)
+        self, band_uv2: Tensor, named: Tensor, filled: Tensor, tone: Tensor, present: Tensor
+    ) -> Tensor:
         logs = band_uv2.log()
         typical = logs.mean(dim=2)
         level = typical.mean(dim=2, keepdim=True)
@@ -70,22 +62,27 @@ class FeatureEncoder(nn.Module):
         ]
         leads = (torch.cat(by_band, dim=2) * filled[..., None]).flatten(1)
         chin = [tone.mean(dim=2), tone.amin(dim=2), tone.amax(dim=2)]
-        return self.normalise(torch.cat([named, leads, *chin, present], dim=1)), named
+        return self.normalise(torch.cat([named, leads, *chin, present], dim=1))
 
 
-class _NamedFeatures(nn.Module):
+class NamedFeatures(nn.Module):
     """For each feature, the share of two-second frames in which its sign stands over its foil."""
 
+    bands: Tensor
     sums: Tensor
     contrasts: Tensor
 
     def __init__(self) -> None:
         super().__init__()
+        bands = [BINS_HZ.ge(low) & BINS_HZ.lt(high) for low, high in pairwise(_BAND_EDGES_HZ)]
+        self.register_buffer("bands", torch.stack(bands, dim=1) * BINS_HZ[1], persistent=False)
         self.register_buffer("sums", _signs_and_foils(), persistent=False)
         sharpness = torch.tensor(_SHARPNESS).diag()
         self.register_buffer("contrasts", torch.cat([sharpness, -sharpness]), persistent=False)
 
-    def forward(self, band_uv2: Tensor, tone: Tensor, present: Tensor) -> Tensor:
+    def forward(self, power: Tensor, tone: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
+        """The features, each from 0 to 1, and the power in each band of each frame."""
+        band_uv2 = power @ self.bands + 0.01
         # Eye movements are judged against the EEG, so an EOG that stands in for it would hide them.
         own_uv2 = band_uv2 * present[:, :CHIN, None, None] + 1e-7
         frames = own_uv2.transpose(1, 2).reshape(-1, FRAMES, 2 * _BANDS)
@@ -95,7 +92,7 @@ class _NamedFeatures(nn.Module):
         sums = torch.cat([frames, chin], dim=2) @ self.sums[:-2]
         sums = sums + (usual_delta * self.sums[-2] + self.sums[-1])
         shares = (sums.log() @ self.contrasts).sigmoid().mean(dim=1)
-        return (shares * shares.new_tensor(_SCALE)).clamp(max=1) * present[:, _SOURCE]
+        return (shares * shares.new_tensor(_SCALE)).clamp(max=1) * present[:, _SOURCE], band_uv2
 
 
 def _signs_and_foils() -> Tensor:

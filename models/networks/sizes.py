@@ -16,6 +16,7 @@ class Sizes:
     deep_layers: int = 1
     night_units: int = 48
     window_epochs: int = 20  # Phan's L
+    night_kernels: int = 48  # the whole-night LSTM's convolutions; with 0 it reads band levels
 
 
 PRESETS = {
@@ -30,5 +31,6 @@ PRESETS = {
         deep_units=512,
         deep_layers=2,
         night_units=128,
+        night_kernels=96,
     ),
 }

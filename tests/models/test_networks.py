@@ -20,6 +20,16 @@ def test_the_causal_heads_read_a_long_night_alike_whole_and_in_pieces():
     torch.testing.assert_close(torch.cat(pieces), whole, atol=1e-4, rtol=0)
 
 
+def test_a_new_whole_night_member_leaves_the_other_two_as_they_were():
+    start = Ensemble(Sizes(night_kernels=0)).eval()
+    renewed = start.with_night_kernels(12).eval()
+    inputs = 20 * torch.randn(4, 2, 3000), torch.zeros(4, 2, 30), torch.ones(4, 3)
+    before, after = (model(*inputs, model.initial_state())[0] for model in (start, renewed))
+    torch.testing.assert_close(after[:, :2], before[:, :2])
+    assert not torch.allclose(after[:, 2], before[:, 2])
+    assert renewed.sizes == Sizes(night_kernels=12)
+
+
 def test_unscored_epochs_do_not_move_the_sleepers_mean():
     unscored = torch.tensor([0.0, 9, 9]).expand(5, 3)
     assert not against_usual(unscored, torch.zeros(1, 3))[1].any()
