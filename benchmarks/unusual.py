@@ -16,10 +16,10 @@ NAP_WAKE_EPOCHS, NAP_REM_EPOCHS = 14, 20
 _NOISE_EPOCHS = 40
 
 
-def people(data, source, channels=None):
-    """Each person who was set aside from a training source, as one recording."""
+def people(data, source, channels=None, set_aside=True):
+    """Each person who was set aside from a training source, or each other one, as a recording."""
     cases = []
-    for arrays in load_people(data, source, set_aside=True):
+    for arrays in load_people(data, source, set_aside=set_aside):
         names = arrays["channels"].tolist()
         rows = [names.index(name) for name in channels or names]
         leads_uv = microvolts(arrays)[:, rows].swapaxes(0, 1).reshape(len(rows), -1)
