@@ -20,6 +20,7 @@ _DATE = re.compile(
     r"(?<!\d)((19|20)\d\d([-_.]?)(0\d|1[0-2])\3[0-3]\d|\d\d[-_.]\d\d[-_.](19|20)\d\d)"
     r"([t_ -]\d\d[-_.]?\d\d([-_.]?\d\d)?)?(?!\d)"
 )
+_SHORT_DATE = re.compile(r"(?<!\d)\d\d([-_.]?)(0[1-9]|1[0-2])\1\d\d(?!\d)")  # day or year first
 _OCCASION = re.compile(
     rf"(?<![a-z])(({SESSION_WORDS})[ _.-]?(\d\d?|[a-z])?|(?<=[ _-])[nv]\d|adaptation|baseline"
     r"|control|follow.?up|placebo|post|pre|recovery|screening|sham|stim)(?![a-z\d])"
@@ -37,6 +38,8 @@ def person_id(night: str) -> str:
     if known := next(filter(None, (cohort.fullmatch(name) for cohort in _COHORTS)), None):
         return "-".join(known.groups())
     name = _OCCASION.sub("", name)
+    if re.search(r"\d\d", undated := _SHORT_DATE.sub("", name)):  # else that number is the person
+        name = undated
     number = max(re.finditer(r"\d+", name), key=lambda match: len(match[0]), default=None)
     return name[: number and number.end()].strip(" _.-") or night.lower()
 

@@ -98,6 +98,7 @@ def test_a_bids_scoring_may_differ_in_its_acquisition_unless_that_leaves_a_choic
     [
         ("p003_night1", "p003_night2", "P003 Night 10", "p003", "p003b", "night3_p003", "p003-2"),
         ("S01N1", "S01N2", "s01_baseline", "S01_2024-05-13", "20240514_S01"),
+        ("S01_240513", "S01_240520", "130524_S01", "S01_13.05.24", "S01"),
         ("kim_night1", "kim_n2", "Kim-recovery", "kim_20240513_2215"),
         ("site2_p017_visit1", "site2_p017_visit2"),
     ],
@@ -108,6 +109,7 @@ def test_the_nights_of_one_person_are_recognised(nights):
 
 def test_different_people_stay_apart():
     nights = ["p003_night1", "p004_night1", "site2_p017", "site2_p018", "n1", "n2", "kim", "lee"]
+    nights += ["S01_240513", "S02_240513", "id_100101", "id_100102", "site2_100101", "site2_100102"]
     assert len(set(map(person_id, nights))) == len(nights)
 
 
