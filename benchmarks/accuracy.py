@@ -25,7 +25,7 @@ from models.data.nights import keep_only
 from streamer.agreement.measures import calibration, confusion, f1_scores, kappa
 from streamer.core.stages import STAGE_NAMES, Stage, choose_stages
 from streamer.core.statistics import hypnodensity
-from streamer.scoring.bundle import HORIZONS, Bundle, Fusion, fuse_views
+from streamer.scoring.bundle import HORIZONS, Bundle, fuse_views
 from streamer.signal.inputs import CHIN, EEG, EOG
 from streamer.signal.leads import Region
 
@@ -99,7 +99,7 @@ def by_member(bundle, data, cases, estimates):
         fusion = bundle.fusion[horizon]
         for name, kept in subsets.items():
             weights = kept * fusion.weights
-            fuse = Fusion(tuple(weights / weights.sum()), fusion.temperature)
+            fuse = replace(fusion, weights=tuple(weights / weights.sum()))
             stages = [choose_stages(fuse(each[horizon].members)) for each in estimates]
             matrix = sum(map(confusion, (case.stages for case in cases), stages, strict=True))
             figures = [np.mean(case_kappas(cases, stages)), *f1_scores(matrix)]

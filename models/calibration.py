@@ -10,7 +10,7 @@ from scipy.special import log_softmax
 
 from models.data.nights import TrainingNight, concatenated
 from streamer.agreement.measures import confusion, kappa
-from streamer.core.stages import choose_stages
+from streamer.core.stages import Stage, choose_stages
 from streamer.scoring.bundle import HORIZONS, Bundle, Fusion, fuse_views
 from streamer.scoring.horizons import Estimate, Horizons
 from streamer.signal.inputs import ModelInput
@@ -69,16 +69,19 @@ class LabelledScores:
 
 
 def fit_fusion(members: NDArray, labels: NDArray) -> Fusion:
-    """The weights and temperature under which the labels are likeliest."""
+    """The weights, temperature and bias of N3 under which the labels are likeliest."""
+    count, is_n3 = members.shape[1], np.arange(labels.shape[1]) == Stage.N3
 
-    def loss(scales: NDArray) -> float:
-        cross_entropy = -(labels * log_softmax(scales @ members, axis=1)).sum() / labels.sum()
-        return float(cross_entropy + _PULL_TO_EQUAL * scales.var())
+    def loss(fitted: NDArray) -> float:
+        scales, n3_bias = fitted[:count], fitted[count]
+        logs = log_softmax(scales @ members + n3_bias * is_n3, axis=1)
+        pulls = _PULL_TO_EQUAL * scales.var() + _PULL_TO_EVEN * n3_bias**2
+        return float(-(labels * logs).sum() / labels.sum() + pulls)
 
-    count = members.shape[1]
-    scales = minimize(loss, np.full(count, 1 / count), bounds=[(0.01, 2)] * count).x
-    weights = np.round(scales / scales.sum(), 4)
-    return Fusion(tuple(weights.tolist()), round(float(1 / scales.sum()), 4))
+    bounds = [*[(0.01, 2)] * count, (-1, 1)]
+    *scales, n3_bias = minimize(loss, [*[1 / count] * count, 0], bounds=bounds).x.tolist()
+    weights = tuple(round(scale / sum(scales), 4) for scale in scales)
+    return Fusion(weights, round(1 / sum(scales), 4), round(n3_bias, 4))
 
 
 def fit_region_weights(

@@ -37,10 +37,12 @@ def distilled(
     nights = label_nights(folders, teach, lambda done: progress.advance(task, done))
     numbers = progress.track(range(_EXCERPTS_A_NIGHT * count), description="Building excerpts")
     excerpts = build_excerpts(load_fragments(data, set_aside=False), nights, work, numbers, seed)
-    # Stage-blind, or the member that best reads the drawn upper band would count for too much.
+    # An upper band that is drawn for the stage flatters, and a stage-blind one misleads.
+    others = load_fragments(data, set_aside=True)
     aside = [
         keep_only(night, *modalities)
-        for night in set_aside.whole_nights(load_fragments(data, set_aside=True), stage_blind=True)
+        for is_blind in (False, True)
+        for night in set_aside.whole_nights(others, stage_blind=is_blind)
         for modalities in ((EEG,), (EEG, EOG, CHIN))
     ]
     description = {"built_nights": count, "labels": "a teacher, experts and protocols"}

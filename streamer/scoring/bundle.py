@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamer.core.errors import InputError
+from streamer.core.stages import Stage
 from streamer.signal.inputs import FRONT_END_VERSION, ModelInput
 from streamer.signal.leads import Region
 from streamer.signal.montage import Montage
@@ -44,10 +45,13 @@ class Fusion:
 
     weights: tuple[float, ...]
     temperature: float
+    n3_bias: float = 0  # added to N3's log odds: scorers differ in where N3 begins
 
     def __call__(self, log_probabilities: NDArray) -> NDArray[np.float64]:
         """From ... x members x stages to calibrated probabilities."""
-        return _softmax(np.array(self.weights) @ log_probabilities / self.temperature)
+        logits = np.array(self.weights) @ log_probabilities / self.temperature
+        logits[..., Stage.N3] += self.n3_bias
+        return _softmax(logits)
 
 
 def fuse_views(probabilities: NDArray, weights: NDArray) -> NDArray[np.float64]:
@@ -124,7 +128,9 @@ class Bundle:
         self.feature_names: Sequence[str] = tuple(manifest["features"])
         self.initial_state = np.zeros(manifest["state_shape"], np.float32)
         self.fusion = {
-            horizon: Fusion(tuple(fusion["weights"]), fusion["temperature"])
+            horizon: Fusion(
+                tuple(fusion["weights"]), fusion["temperature"], fusion.get("n3_bias", 0)
+            )
             for horizon in HORIZONS
             for fusion in [manifest["fusion"][horizon]]
         }

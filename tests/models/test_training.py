@@ -75,6 +75,13 @@ def test_calibration_finds_the_temperature_of_overconfident_members():
     truth = np.random.default_rng(0).dirichlet(np.ones(5), 500)
     fusion = fit_fusion(np.stack([2 * np.log(truth)] * 3, axis=1), truth)
     assert fusion.temperature == pytest.approx(2, abs=0.02)
+    assert fusion.n3_bias == pytest.approx(0, abs=0.01)
+
+
+def test_calibration_corrects_members_that_say_n3_too_seldom():
+    truth = np.random.default_rng(0).dirichlet(np.ones(5), 500)
+    members = np.stack([np.log(truth * [1, 1, 1, 0.6, 1])] * 3, axis=1)
+    assert fit_fusion(members, truth)(members) == pytest.approx(truth, abs=0.02)
 
 
 @pytest.mark.parametrize(
