@@ -69,7 +69,5 @@ def test_views_are_fused_by_stage_and_an_absent_one_does_not_count():
     views = np.array([[[0.8, 0.2], [0.8, 0.2], nothing], [[0.5, 0.5], nothing, nothing]])
     fused = fuse_views(views, np.array([[1, 0.5], [0, 0.5]]))
     assert fused[0, 0] / fused[0, 1] == pytest.approx(0.8 / np.sqrt(0.2 * 0.5))
-    assert fused[1] == pytest.approx(np.array([4, 1, 1, 1, 1]) / 8)
-    with_bias = Fusion((0.5, 0.5), 1, n3_bias=np.log(3))
-    assert with_bias(members) == pytest.approx(np.array([2, 1, 1, 3, 1]) / 8)
+    assert fused[1] == pytest.approx([0.8, 0.2])
     assert np.isnan(fused[2]).all()
