@@ -4,7 +4,7 @@ import edfio
 import numpy as np
 import pytest
 
-from streamer import score_file
+from streamer import Scorer, score_file
 from streamer.core.stages import EPOCH_S
 from tests.support.bridge import through_cyton, through_growing_file
 
@@ -31,16 +31,25 @@ def test_a_growing_file_gives_the_stages_of_score(night, tmp_path, mosquitto):
     assert delivery.published.keys() >= set(range(2, EPOCHS))  # the backlog may be too old
 
 
+def wired_stages(night, lost):
+    """The live stages of clean samples. The model remembers, so it must miss the same epochs."""
+    eeg, _, eog, *_ = edfio.read_edf(night).signals
+    epochs_uv = np.column_stack([eeg.data, eog.data]).reshape(EPOCHS, -1, 2)
+    epochs_uv[lost] = np.nan
+    scorer = Scorer(["Fpz-Cz", "EOG"], eeg.sampling_frequency, unit="uV")
+    return np.array([epoch.stage for epoch in scorer.push(np.concatenate(epochs_uv))])
+
+
 def test_a_cyton_with_damaged_bytes_and_outages_keeps_the_night_in_place(
     night, tmp_path, mosquitto
 ):
-    wired = score_file(night, eeg="Fpz-Cz", emg="none")
-    expected = np.array([epoch.stage for epoch in wired.live])
+    lost = [EPOCHS // 3, 2 * EPOCHS // 3]
+    expected = wired_stages(night, lost)
     delivery = through_cyton(night, {0: "Fpz-Cz", 2: "EOG"}, tmp_path, mosquitto, faults=True)
     assert delivery.published == dict(enumerate(delivery.live))
     np.testing.assert_allclose(delivery.marked_outages, delivery.outages, atol=1)
     assert len(delivery.gaps) > EPOCHS / 2  # the broken packets
     stages = np.array(delivery.live)
     unscored = stages == "?"
-    assert np.flatnonzero(unscored).tolist() == [EPOCHS // 3, 2 * EPOCHS // 3]
+    assert np.flatnonzero(unscored).tolist() == lost
     assert np.mean(stages[~unscored] == expected[~unscored]) >= 0.98
